@@ -1,0 +1,48 @@
+"""Set up `.venv` from the lock file, then run the tests or any experience-loader command.
+
+python run.py demo
+python run.py test [pytest options]
+"""
+
+import os
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent
+
+
+def program(environment: str, name: str) -> Path:
+    if os.name == "nt":
+        return ROOT / environment / "Scripts" / f"{name}.exe"
+    return ROOT / environment / "bin" / name
+
+
+def set_up(*, with_test_tools: bool) -> None:
+    uv = program(".uv", "uv")
+    if not uv.exists():
+        print("Installing into .venv (first run only) ...", file=sys.stderr)
+        venv.create(ROOT / ".uv", with_pip=True)
+        subprocess.run([program(".uv", "python"), "-m", "pip", "install", "--quiet", "uv"], check=True)
+    selection = ["--all-extras"] if with_test_tools else ["--no-dev", "--inexact"]
+    environment = {**os.environ, "UV_PROJECT_ENVIRONMENT": str(ROOT / ".venv")}
+    sync = [uv, "sync", "--frozen", "--quiet", "--python", program(".uv", "python"), *selection]
+    subprocess.run(sync, cwd=ROOT, env=environment, check=True)
+
+
+def main(arguments: list[str]) -> int:
+    if sys.version_info < (3, 11):  # noqa: UP036 - this script runs before any installer checks
+        sys.exit("experience-loader needs Python 3.11 or later.")
+    testing = arguments[:1] == ["test"]
+    try:
+        set_up(with_test_tools=testing)
+    except subprocess.CalledProcessError:
+        sys.exit("Set-up failed; the installer's message is above.")
+    if testing:
+        return subprocess.call([program(".venv", "pytest"), *arguments[1:]], cwd=ROOT)
+    return subprocess.call([program(".venv", "experience-loader"), *arguments])
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

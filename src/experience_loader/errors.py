@@ -1,0 +1,22 @@
+"""The one exception that callers need to catch."""
+
+from collections.abc import Iterable
+
+
+class ExperienceError(ValueError):
+    """Bad input or a broken library. The message is one line that names the cause and the fix."""
+
+
+def nearest(name: str, known: Iterable[str]) -> str | None:
+    """The known name that `name` is most likely a misspelling of."""
+    import difflib  # Only mistakes pay for the import.
+
+    folded = {candidate.casefold(): candidate for candidate in known}
+    close = difflib.get_close_matches(name.casefold()[:200], folded, n=1, cutoff=0.6)
+    return folded[close[0]] if close else None
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    """A sentence to append to a message, or nothing when no name is close."""
+    close = nearest(name, known)
+    return f" Did you mean {close!r}?" if close else ""
