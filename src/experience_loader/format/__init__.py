@@ -1,0 +1,1 @@
+"""The files of a library, as values. Nothing here touches a disk."""

@@ -1,0 +1,146 @@
+"""How people say "this does not apply" in English, Japanese and Chinese."""
+
+import re
+from collections.abc import Iterator
+
+from experience_loader.format.prose import CHECK, Prose
+
+_ADVERB = r"(?:\w+ly\s+|also\s+)?"
+_VERB = r"(?:appl(?:y|ies|icable)|(?:be\s+)?used?|valid|suitable|intended|meant|relevant|appropriate)"
+_NOT = r"(?:(?:do|does|did|should|must|will|can|is|are)\s*(?:not|n['’]t)|not|never|cannot|won['’]t)"
+_SELF = r"(?:it|this(?:\s+(?:experience|one|procedure|approach|rule|guidance|flow))?)"
+_INTRODUCES = r"(?=\s*[:：]|\s*$|\s+(?:to|for|if|when|where|in|on|once|after|before|with|unless)\b)"
+_NOUN = (
+    r"(?:exclusions?|exceptions?|excluded|out\s+of\s+scope|non-?applicab\w+|when\s+not\s+to\s+(?:use|apply))"
+)
+
+# Cues that the excluded cases follow, wherever in a sentence they stand.
+_ANYWHERE = re.compile(
+    rf"\b(?:{_SELF}\s+)?(?:{_NOT}\s+{_ADVERB}{_VERB}(?:\s+{_SELF})?{_INTRODUCES}"
+    rf"|inapplicable\b|unsuitable\s+for\b|except\b|excluding\b|unless\b|(?:is|but)\s+not\s+for\b"
+    r"|do(?:es)?\s*(?:not|n['’]t)\s+cover\b)"
+    r"|(?:不|并不|並不)(?:适|適)(?:用|合)[于於]|不(?:可|能|应|應|得|要)?用[于於]|不包[括含]|除非",
+    re.IGNORECASE,
+)
+# Cues that count only at the start of a clause: "not for refunds", but not "paid, just not for long".
+_CLAUSE_START = re.compile(
+    rf"(?:^|(?<=[,;(，；（—–\n])|(?<=\s-\s))[ \t]*(?:(?:but|and|however,?|note[:：]|{_SELF})\s+)*"
+    rf"(?:(?:not|never)\s+(?:for|if|when)\b|excludes?\b|{_NOUN}(?:\s+(?:cases?|situations?|criteria))?\s*(?:[:：]|$)"
+    r"|(?:skip|ignore|avoid)(?:\s+(?:this|it))?\s+(?:if|when|for)\b|(?:^|(?<=[(（]))排除|例外(?:情[况況形])?\s*(?:[:：]|$))",
+    re.IGNORECASE,
+)
+# Cues that come after what they exclude, or stand alone as a label.
+_TRAILING = re.compile(
+    r"\b(?:is|are)\s+(?:excluded|out\s+of\s+scope|not\s+(?:in\s+scope|applicable|covered\s+here))\s*[.)]?\s*$"
+    r"|\b(?:does|do)\s*(?:not|n['’]t)\s+apply\s*[.)]?\s*$"
+    r"|不(?:适|適)用|除外(?!し[てた])|不在此列|不在(?:适用|適用)?(?:范围|範圍)"
+    r"|対象外|適用外|非適用|[をは]除(?:く|き)|(?:適用|該当)(?:され|し|でき)(?:ない|ません|ず)|適用不可"
+    r"|には(?:使わない|使えない|使いません|使えません|使用しない|使用しません|使用できない|使用できません)"
+    r"|当てはま(?:らない|りません)|対象(?:と(?:し|なら)ない|と(?:し|なり)ません|では(?:ない|ありません))",
+    re.IGNORECASE,
+)
+# "The user asks why the discount does not apply to her order" reports something; it excludes nothing.
+_REPORTED = re.compile(
+    r"\b(?:why|that|which|whether|because|says?|said|complains?|claims?|asks?|reports?|finds?)\b|为什么|為什麼|为何|為何|抱怨",
+    re.IGNORECASE,
+)
+_APPLIES = re.compile(
+    r"\W*(?:(?:this|it)\s+)?(?:(?:only|also)\s+)?(?:applies|applicable|applicability|use\s+(?:this\s+)?(?:when|for|if)"
+    r"|when\s+to\s+use|requires?|requirements?|preconditions?|[仅僅只]?[适適]用(?!外|しない|しません|され[なま]|でき|不可)"
+    r"|対象(?!外)|前提)",
+    re.IGNORECASE,
+)
+_SENTENCE_END = re.compile(rf"(?:(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)[.!?](?=\s|$)|[。．！？])(?:\s*{CHECK})*\s*")
+_CLAUSE_BREAK = re.compile(r"[,;(，；（—–\n]|\s-\s|\b(?:but|and)\b")
+_STRONG_BREAK = re.compile(r"[;；(（]|ただし|但し|なお|但是?|が、|不过|不過|\bbut\b")
+_CODE = re.compile(r"`[^`]*`")
+_FILLER = re.compile(
+    r"\b(?:to|for|if|when|in|this|it|the|any|of|following|these|below|cases?|situations?|scenarios?|experience)\b"
+    r"|以下|下列|如下|下記|次の|情[况況形]|[场場]景|場合|[范範][围圍囲]|条件|條件|ケース|事項|本[经經][验驗]|[于於的のにはなをとる]|です|[\W_]",
+    re.IGNORECASE,
+)
+_NOTHING = re.compile(r"none|na|nothing|无|無|し|特し", re.IGNORECASE)  # なし, once the filler is gone
+
+
+def split_exclusions(prose: Prose) -> list[tuple[Prose, bool]]:
+    """A line in parts, each with whether it is an exclusion. A check stays with the words before it."""
+    masked = _CODE.sub(lambda match: "x" * len(match[0]), prose.text)
+    cuts = [(0, False)]
+    for start, end in _sentences(masked):
+        sentence = masked[start:end]
+        at = _exclusion_start(sentence)
+        if at is None:
+            if cuts[-1][1] and says_it_applies(sentence):
+                cuts.append((start, False))
+            continue
+        if _is_blank(masked[cuts[-1][0] : start + at]):
+            cuts[-1] = (cuts[-1][0], True)
+        else:
+            cuts.append((start + at, True))
+        # "Changing flights (not for basic economy) on a paid booking": the bracket ends the exclusion.
+        closing = re.match(rf"[(（][^)）]*[)）](?:\s*{CHECK})*", sentence[at:])
+        if closing and not _is_blank(sentence[at + closing.end() :]):
+            cuts.append((start + at + closing.end(), False))
+    ends = [start for start, _ in cuts[1:]] + [len(masked)]
+    return [(prose.part(start, end), excludes) for (start, excludes), end in zip(cuts, ends, strict=True)]
+
+
+def says_it_applies(text: str) -> bool:
+    return bool(_APPLIES.match(text))
+
+
+def is_exclusion_label(words: str) -> bool:
+    """Whether the words only announce exclusions, as "Does not apply to" does."""
+    return _exclusion_start(words) is not None and not _excluded_words(words)
+
+
+def excludes_nothing(words: str) -> bool:
+    """Whether the words say that there is no exclusion, as "Exclusions: none" does."""
+    return bool(_NOTHING.fullmatch(_excluded_words(words)))
+
+
+def _excluded_words(words: str) -> str:
+    for cue in (_CLAUSE_START, _ANYWHERE, _TRAILING):
+        words = cue.sub(" ", words)
+    return _FILLER.sub("", words)
+
+
+def _is_blank(text: str) -> bool:
+    return not any(character.isalnum() for character in text)
+
+
+def _sentences(text: str) -> Iterator[tuple[int, int]]:
+    start = 0
+    for stop in _SENTENCE_END.finditer(text):
+        yield start, stop.end()
+        start = stop.end()
+    if start < len(text):
+        yield start, len(text)
+
+
+def _exclusion_start(sentence: str) -> int | None:
+    sentence = sentence.replace(CHECK, " ").rstrip()
+    starts = []
+    if cue := _CLAUSE_START.search(sentence):
+        starts.append(cue.start() - sentence[: cue.start()].endswith(("(", "（")))
+    if cue := _ANYWHERE.search(sentence):
+        clause = _last(_CLAUSE_BREAK, sentence, cue.start())
+        if cue[0].casefold() in ("except", "excluding", "unless", "除非") and sentence[clause] not in "(（":
+            starts.append(cue.start())
+        elif not _REPORTED.search(sentence, clause, cue.start()):
+            starts.append(clause)
+    elif cue := _TRAILING.search(sentence):
+        clause = _last(_STRONG_BREAK, sentence, cue.start())
+        if not _REPORTED.search(sentence, clause, cue.start()) or cue[0].startswith(("is", "are")):
+            starts.append(clause)
+    return min(starts, default=None)
+
+
+def _last(breaks: re.Pattern[str], sentence: str, end: int) -> int:
+    """Where the clause around `end` starts. A bracket that has closed again is no break."""
+    closed = max(sentence.rfind(")", 0, end), sentence.rfind("）", 0, end))
+    starts = (
+        match.start() if match[0] in "(（" or match[0].isalpha() else match.end()
+        for match in breaks.finditer(sentence, closed + 1, end)
+    )
+    return max(starts, default=0)

@@ -1,0 +1,145 @@
+"""An experience: when it applies, what to do, and what went wrong before."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from experience_loader.errors import ExperienceError
+from experience_loader.format.document import parse_document
+from experience_loader.format.exclusions import is_exclusion_label
+from experience_loader.format.markdown import Line, Section, parse_sections, walk
+from experience_loader.format.markers import BLOCKED, find_markers
+from experience_loader.format.problems import Problem
+from experience_loader.format.prose import lines_under, prose_of
+from experience_loader.format.situation import Clause, Situation
+from experience_loader.format.text import collapse
+from experience_loader.format.uris import file_of
+
+_TITLES = {
+    "situation": ("situation", "situations", "状況", "情境", "场景", "場景"),
+    "approach": ("approach", "手順", "做法", "方法"),
+    "reflect": ("reflect", "reflection", "reflections", "振り返り", "反思"),
+}
+_SECTIONS = {title: name for name, titles in _TITLES.items() for title in titles}
+_RETIRED = ("deprecated", "archived", "superseded")
+_UNMARKED_CHECK = re.compile(r"\bwhen\s*[:：]\s*`?[a-z_]+[.(]\w", re.IGNORECASE)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Experience:
+    name: str
+    body: str
+    situation: str
+    """The short form for a search reply."""
+    search_text: str
+    """The requirements alone: "not for cancellations" must not attract "cancel"."""
+    tools: tuple[str, ...]
+    clauses: tuple[Clause, ...]
+    status: str
+    supersedes: tuple[str, ...]
+    problems: tuple[Problem, ...]
+
+    @property
+    def file(self) -> str:
+        return file_of("experiences", self.name)
+
+    @property
+    def is_retired(self) -> bool:
+        return self.status in _RETIRED
+
+
+def parse_experience(name: str, data: bytes) -> Experience:
+    file = file_of("experiences", name)
+    document = parse_document(file, data)
+    if not document.body:
+        raise ExperienceError("The file is empty. Write a '## Situation' in it, or delete it.")
+    sections = parse_sections(document, _SECTIONS.get)
+    problems = list(document.problems)
+
+    situation = Situation()
+    exclusion_sections, elsewhere = _exclusion_sections(sections[""].lines)
+    situation.read(sections.get("situation", Section(0)).lines)
+    if not situation.summary():
+        message = "The experience has no Situation, so nothing says when it applies."
+        problems.append(Problem(file, 1, message, "Add '## Situation' with a bullet or two."))
+    situation.read(exclusion_sections)
+
+    blocks, stray = _blocking_clauses(sections.get("approach", Section(0)).lines)
+    stray += [
+        line for line in walk(elsewhere + sections.get("reflect", Section(0)).lines) if _has_check(line)
+    ]
+    problems += _misplaced_checks(file, stray, sections)
+    if blocks and not situation.tools:
+        message = f"A {BLOCKED} check holds no call, because the Situation names no tool."
+        problems.append(Problem(file, blocks[0].line, message, "Add '- Tools: `name`' to it.", "warning"))
+
+    requirements = " ".join(clause.text for clause in situation.clauses if clause.role == "requirement")
+    return Experience(
+        name=name,
+        body=document.body,
+        situation=situation.summary() or "(No Situation is written. Read the experience to judge it.)",
+        search_text=collapse(requirements) or name.replace("_", " "),
+        tools=tuple(situation.tools),
+        clauses=(*situation.clauses, *blocks),
+        status=str(document.fields.get("status") or "").casefold(),
+        supersedes=_names(document.fields.get("supersedes")),
+        problems=tuple(problems),
+    )
+
+
+def _exclusion_sections(lines: list[Line]) -> tuple[list[Line], list[Line]]:
+    """Split off what stands under a heading such as `## Does not apply to`, beside the Situation."""
+    exclusions: list[Line] = []
+    others: list[Line] = []
+    current, level = others, 0
+    for line in lines:
+        if line.heading_level and (current is others or line.heading_level <= level):
+            current = exclusions if is_exclusion_label(prose_of(line).words) else others
+            level = line.heading_level
+        current.append(line)
+    return exclusions, others
+
+
+def _blocking_clauses(lines: list[Line]) -> tuple[list[Clause], list[Line]]:
+    """The checks of the Approach, and the lines whose checks stand without a marker."""
+    clauses, stray = [], []
+    for line in lines:
+        if "`" in line.source or line.children:
+            prose = prose_of(line)
+            words = prose.words
+            marker = next((marker for marker in find_markers(words) if marker.name == BLOCKED), None)
+            if marker:
+                text = collapse(f"{words[: marker.span[0]]} {words[marker.span[1] :]}".replace("` `", ""))
+                clauses += [
+                    Clause("block", text.strip(" :,-→") or marker.reason, line.number, check, marker.reason)
+                    for check in prose.checks
+                ]
+            elif prose.checks:
+                stray.append(line)
+            below, stray_below = _blocking_clauses(lines_under(line))
+            clauses += below
+            stray += stray_below
+    return clauses, stray
+
+
+def _has_check(line: Line) -> bool:
+    return "when" in line.source.casefold() and bool(prose_of(line).checks)
+
+
+def _misplaced_checks(file: str, stray: list[Line], sections: dict[str, Section]) -> Iterator[Problem]:
+    for line in stray:
+        fix = f"Move it to the Situation, or to an Approach line with {BLOCKED}."
+        yield Problem(file, line.number, "A check has no effect here.", fix, "warning")
+    for section in sections.values():
+        for line in walk(section.lines):
+            if _UNMARKED_CHECK.search(line.source) and not _has_check(line):
+                fix = "Put all of it in one code span: `when: ...`."
+                yield Problem(file, line.number, "This looks like a check, but is prose.", fix, "warning")
+
+
+def _names(field: object) -> tuple[str, ...]:
+    if isinstance(field, str):
+        field = field[1:-1].split(",") if field.startswith("[") else [field]
+    if not isinstance(field, list):
+        return ()
+    return tuple(name.strip(" \"'") for name in field if isinstance(name, str) and name.strip())

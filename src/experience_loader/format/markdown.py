@@ -1,0 +1,142 @@
+"""Markdown as named sections of nested lines, with line numbers."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import cache
+from typing import TYPE_CHECKING
+
+from experience_loader.format.document import Document
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+    from markdown_it.token import Token
+
+# What word processors and input methods put where Markdown wants ASCII.
+_INDENT = re.compile(r"^[ \t\u3000\xa0]+", re.MULTILINE)
+_BULLET = re.compile(r"^([ \t]*)(?:[•・･·●○◦▪■‣－＊][ \u3000\xa0]?|[-*+–—][\u3000\xa0]|[–—] )", re.MULTILINE)
+_NUMBER = re.compile(r"^([ \t]*)(\d{1,3})(?:[．、）](?!\d)|[.)][ \u3000\xa0])", re.MULTILINE)
+_HEADING = re.compile(r"^([#＃]{2,6}(?![#＃])|＃|#(?=[\u3000\xa0]))[ \u3000\xa0]*", re.MULTILINE)
+_TITLE_NOISE = re.compile(r"^[\W\d_]+|[\W_]+$")
+
+
+@dataclass(slots=True)
+class Line:
+    """A bullet, a paragraph or a sub-heading, with whatever stands under it."""
+
+    source: str
+    number: int
+    heading_level: int = 0
+    is_bullet: bool = False
+    children: list["Line"] = field(default_factory=list)
+
+    def tokens(self) -> list["Token"]:
+        return _parser().parseInline(self.source)[0].children or []
+
+
+@dataclass(slots=True)
+class Section:
+    number: int
+    text: str = ""
+    lines: list[Line] = field(default_factory=list)
+
+
+def walk(lines: list[Line]) -> Iterator[Line]:
+    for line in lines:
+        yield line
+        yield from walk(line.children)
+
+
+def parse_sections(document: Document, section_name: Callable[[str], str | None]) -> dict[str, Section]:
+    """The sections that `section_name` knows by their lower-case title. All other text is under ``""``.
+
+    A known title opens its section at any heading level, or as a paragraph of its own. A section
+    that appears twice is joined.
+    """
+    source = _tidy(document.body)
+    rows = source.split("\n")
+    lines = _outline(_parser().parse(source), document.first_line)
+    sections = {"": Section(document.first_line)}
+    current, level, start = sections[""], 0, 0
+    for line in lines:
+        name = None if line.is_bullet else section_name(_title(line.source))
+        if name is None and not 0 < line.heading_level <= level:
+            current.lines.append(line)
+            continue
+        row = line.number - document.first_line
+        current.text += "\n".join(rows[start:row]) + "\n"
+        current = sections.setdefault(name or "", Section(line.number))
+        level = (line.heading_level or 2) if name else 0
+        underlined = row + 1 < len(rows) and re.fullmatch(r"[-=]+", rows[row + 1].strip())
+        start = row + (2 if underlined else 1)
+        if name is None:
+            current.lines.append(line)
+    current.text += "\n".join(rows[start:])
+    return sections
+
+
+def _title(source: str) -> str:
+    if len(source) > 80:
+        return ""
+    title = _TITLE_NOISE.sub("", unicodedata.normalize("NFKC", source).casefold())
+    return " ".join(title.replace("_", " ").split())
+
+
+def _tidy(text: str) -> str:
+    """Plain Markdown marks in place of their look-alikes. No line moves."""
+    text = unicodedata.normalize("NFC", text).replace("｀", "`")
+    text = _INDENT.sub(lambda match: match[0].replace("\u3000", "  ").replace("\xa0", " "), text)
+    text = _BULLET.sub(r"\1- ", text)
+    text = _NUMBER.sub(lambda match: f"{match[1]}{int(match[2])}. ", text)
+    return _HEADING.sub(lambda match: "#" * len(match[1]) + " ", text)
+
+
+def _outline(tokens: list["Token"], first_line: int) -> list[Line]:
+    top: list[Line] = []
+    open_items: list[Line] = []
+    for position, token in enumerate(tokens):
+        siblings = open_items[-1].children if open_items else top
+        number = first_line + (token.map[0] if token.map else 0)
+        if token.type == "list_item_open":
+            open_items.append(Line("", number, is_bullet=True))
+            siblings.append(open_items[-1])
+        elif token.type == "list_item_close":
+            open_items.pop()
+        elif token.type == "inline":
+            opener = tokens[position - 1]
+            if open_items and not siblings:
+                item = open_items[-1]
+                item.source = f"{item.source}\n{token.content}".lstrip("\n")
+            else:
+                # Text above a `---` rule is rarely meant as a heading, so only `#` ends a section.
+                level = len(opener.markup) if opener.markup.startswith("#") else 0
+                siblings += _paragraph(token.content, number, level)
+    return top
+
+
+def _paragraph(source: str, number: int, heading_level: int) -> list[Line]:
+    """A label on a row of its own, such as `**Situation**`, is split from the rows below it."""
+    label, _, rest = source.partition("\n")
+    if rest and "`" not in label and label.rstrip().endswith(("**", ":", "：")):
+        return [Line(label, number), Line(rest, number + 1)]
+    return [Line(source, number, heading_level)]
+
+
+@cache
+def _parser() -> "MarkdownIt":
+    from markdown_it import MarkdownIt
+    from markdown_it.rules_block import StateBlock, html_block
+    from markdown_it.rules_core import inline
+
+    def comment_block(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+        """Of HTML only comments hide text: `<details>` must not swallow the bullets after it."""
+        at = state.bMarks[start] + state.tShift[start]
+        return state.src.startswith("<!--", at) and html_block(state, start, end, silent)
+
+    # Without the `code` rule, a bullet that is indented too far is still a bullet.
+    parser = MarkdownIt("commonmark").disable(["code", "reference"])
+    parser.block.ruler.at("html_block", comment_block, {"alt": ["paragraph", "blockquote"]})
+    # Inline parsing is most of the cost, and most lines never need it.
+    parser.core.ruler.at("inline", lambda state: inline(state) if state.inlineMode else None)
+    return parser

@@ -1,0 +1,108 @@
+"""`library.toml`. It comes with the library, so nothing in it names a command, an endpoint or a path."""
+
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple, get_args
+
+from experience_loader.errors import ExperienceError, did_you_mean
+from experience_loader.format.text import decode
+from experience_loader.format.times import parse_time, zone_named
+
+FILE = "library.toml"
+FORMAT = 1
+
+Mode = Literal["observe", "advise", "enforce"]
+MODES: tuple[Mode, ...] = get_args(Mode)
+
+
+class RecordKind(NamedTuple):
+    """A kind of record that the rules of identity miss."""
+
+    name: str
+    key: tuple[str, ...]
+    tools: tuple[str, ...] = ()
+    text_field: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    now: str | None = None
+    timezone: str | None = None
+    records: tuple[RecordKind, ...] = ()
+    read_only: tuple[str, ...] = ()
+    writes: tuple[str, ...] = ()
+    ending: tuple[str, ...] = ("done",)
+    transfer: tuple[str, ...] = ("transfer_to_human_agents",)
+    read_first: tuple[str, ...] = ()
+    modes: Mapping[str, Mode] = field(default_factory=dict)
+
+
+def parse_mode(mode: object) -> Mode:
+    for known in MODES:
+        if mode == known:
+            return known
+    raise ExperienceError(f"The mode must be observe, advise or enforce, not {mode!r}.")
+
+
+def parse_settings(data: bytes) -> Settings:
+    try:
+        return _settings(tomllib.loads(decode(data)))
+    except (ValueError, RecursionError) as error:
+        raise ExperienceError(f"{FILE}: {error}") from None
+
+
+def _settings(given: dict[str, Any]) -> Settings:
+    version = given.get("format", FORMAT)
+    if version != FORMAT:
+        raise ExperienceError(
+            f"This release reads format {FORMAT}, not {version!r}. Upgrade experience-loader."
+        )
+    _table(given, "the top level", ("format", "clock", "records", "tools", "modes"))
+    clock = _table(given.get("clock", {}), "[clock]", ("now", "timezone"))
+    timezone = str(clock["timezone"]) if "timezone" in clock else None
+    now = str(clock["now"]) if "now" in clock else None
+    zone = zone_named(timezone)
+    if now is not None:
+        parse_time(now, zone)
+    tools = _table(
+        given.get("tools", {}), "[tools]", ("read_only", "writes", "ending", "transfer", "read_first")
+    )
+    kinds = _table(given.get("records", {}), "[records]")
+    return Settings(
+        now=now,
+        timezone=timezone,
+        records=tuple(_record_kind(name, kind) for name, kind in kinds.items()),
+        modes={name: parse_mode(mode) for name, mode in _table(given.get("modes", {}), "[modes]").items()},
+        **{key: _names(value, f"tools.{key}") for key, value in tools.items()},
+    )
+
+
+def _record_kind(name: str, given: object) -> RecordKind:
+    kind = _table(given, f"[records.{name}]", ("key", "tools", "text_field"))
+    key = _names(kind.get("key", f"{name}_id"), f"records.{name}.key")
+    tools = _names(kind.get("tools", []), f"records.{name}.tools")
+    text_field = kind.get("text_field")
+    if not key:
+        raise ExperienceError(f"records.{name}.key must name at least one field.")
+    if text_field is not None and not (isinstance(text_field, str) and tools):
+        raise ExperienceError(f"records.{name}.text_field must be one field name, and needs `tools`.")
+    return RecordKind(name, key, tools, text_field)
+
+
+def _table(given: object, place: str, keys: tuple[str, ...] = ()) -> dict[str, Any]:
+    if not isinstance(given, dict):
+        raise ExperienceError(f"{place} must be a table.")
+    for key in given:
+        if keys and key not in keys:
+            raise ExperienceError(
+                f"{place} has no setting {key!r}, only {', '.join(keys)}.{did_you_mean(key, keys)}"
+            )
+    return given
+
+
+def _names(given: object, place: str) -> tuple[str, ...]:
+    names = [given] if isinstance(given, str) else given
+    if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
+        raise ExperienceError(f"{place} must be a list of names.")
+    return tuple(names)

@@ -1,0 +1,33 @@
+"""Where a library's files are kept."""
+
+import os
+from pathlib import Path
+
+from experience_loader.errors import ExperienceError, did_you_mean
+from experience_loader.stores.folder import FolderStore, find_memories
+from experience_loader.stores.protocol import Store
+
+_STARTERS = Path(__file__).parent.parent / "starters"
+
+
+def open_store(location: str | os.PathLike[str], user: str | None) -> Store:
+    if user is not None and (not isinstance(user, str) or not user.strip(". ") or set(user) & set("/\\\0")):
+        raise ExperienceError(f"{user!r} is not a user name.")
+    text = os.fspath(location) if isinstance(location, str | os.PathLike) else ""
+    if not text.strip():
+        raise ExperienceError("No library was named. Give a folder, or a starter such as starter:airline.")
+    if text.startswith("starter:"):
+        return FolderStore(starter_folder(text), user or "default", identity=text)
+    if "://" in text:
+        raise ExperienceError(f"A library is a folder or a starter, not a {text.partition('://')[0]} URL.")
+    return FolderStore(*find_memories(Path(text).expanduser(), user))
+
+
+def starter_folder(name: str) -> Path:
+    name = name.removeprefix("starter:")
+    names = sorted(folder.name for folder in _STARTERS.iterdir() if folder.is_dir())
+    if name not in names:
+        raise ExperienceError(
+            f"There is no starter {name!r}, only {', '.join(names)}.{did_you_mean(name, names)}"
+        )
+    return _STARTERS / name

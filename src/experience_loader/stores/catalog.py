@@ -1,0 +1,52 @@
+"""Keeps a store's experiences parsed and current."""
+
+import threading
+import time
+
+from experience_loader.errors import ExperienceError
+from experience_loader.format.experience import Experience, parse_experience
+from experience_loader.format.problems import Problem
+from experience_loader.format.settings import parse_settings
+from experience_loader.format.uris import file_of
+from experience_loader.stores.protocol import Store
+from experience_loader.stores.shelf import Shelf
+
+FRESH_SECONDS = 0.5
+
+
+class Catalog:
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self._lock = threading.Lock()
+        self._shelf: Shelf | None = None
+        self._looked_at = 0.0
+        self._settings = b""
+        self._stamps: dict[str, str] = {}
+        self._files: dict[str, Experience | Problem] = {}
+
+    def shelf(self, *, fresh: bool = False) -> Shelf:
+        """The same object until a file changes. `fresh` looks even if the last look was a moment ago."""
+        with self._lock:
+            now = time.monotonic()
+            if self._shelf is None or fresh or now - self._looked_at > FRESH_SECONDS:
+                self._shelf = self._look()
+                self._looked_at = now
+            return self._shelf
+
+    def _look(self) -> Shelf:
+        stamps, written_settings = self.store.listing("experiences"), self.store.read_settings()
+        if self._shelf and stamps == self._stamps and written_settings == self._settings:
+            return self._shelf
+        settings = parse_settings(written_settings)
+        self._files = {
+            name: self._files[name] if self._stamps.get(name) == stamp else self._read(name)
+            for name, stamp in stamps.items()
+        }
+        self._stamps, self._settings = stamps, written_settings
+        return Shelf(self.store.user, settings, self._files)
+
+    def _read(self, name: str) -> Experience | Problem:
+        try:
+            return parse_experience(name, self.store.read("experiences", name))
+        except ExperienceError as error:
+            return Problem(file_of("experiences", name), 1, str(error))

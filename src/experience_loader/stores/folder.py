@@ -1,0 +1,136 @@
+"""A library that is a folder of Markdown."""
+
+import os
+import stat
+import time
+import unicodedata
+from collections.abc import Iterator
+from pathlib import Path
+
+from experience_loader import limits
+from experience_loader.errors import ExperienceError
+from experience_loader.format import settings
+from experience_loader.format.text import encodable
+from experience_loader.format.uris import Kind, file_of
+
+_SECOND = 1_000_000_000
+_SIGNS_OF_A_LIBRARY = ("cases", "experiences", settings.FILE)
+
+
+class FolderStore:
+    def __init__(self, root: Path, user: str, *, identity: str | None = None) -> None:
+        self.root = root.resolve()
+        self.user = user
+        self.identity = identity or encodable(str(self.root))
+        # Only the files that are not simply `<name>.md`: decomposed Unicode, or `.MD`.
+        self._spelt_otherwise: dict[tuple[Kind, str], str] = {}
+
+    def listing(self, kind: Kind) -> dict[str, str]:
+        if not self.root.is_dir():
+            raise ExperienceError(f"The library {self.root} is gone.")
+        now = time.time_ns()
+        stamps = {}
+        for path, entry in self._markdown_files(self.root / kind, ""):
+            name = path[:-3] if path.isascii() else unicodedata.normalize("NFC", encodable(path[:-3]))
+            if path != f"{name}.md":
+                self._spelt_otherwise[kind, name] = path
+            stamps[name] = _stamp(entry, now)
+        return stamps
+
+    def read(self, kind: Kind, name: str) -> bytes:
+        path = self.root / file_of(kind, name)
+        if (kind, name) in self._spelt_otherwise and not path.exists():
+            path = self.root / kind / self._spelt_otherwise[kind, name]
+        return self._read(path)
+
+    def read_settings(self) -> bytes:
+        path = self.root / settings.FILE
+        try:
+            return self._read(path) if os.path.lexists(path) else b""
+        except ExperienceError as error:
+            raise ExperienceError(f"{settings.FILE}: {error}") from None
+
+    def _markdown_files(self, folder: Path, prefix: str) -> Iterator[tuple[str, os.DirEntry[str]]]:
+        try:
+            if folder.is_symlink() and not self._holds(folder):
+                raise ExperienceError(f"{folder} is a link that leads out of the library, so it is refused.")
+            with os.scandir(folder) as entries:
+                for entry in entries:
+                    if entry.name.startswith((".", "~$")):
+                        continue
+                    if entry.is_dir(follow_symlinks=False):
+                        yield from self._markdown_files(Path(entry.path), f"{prefix}{entry.name}/")
+                    elif entry.name[-3:].lower() == ".md":
+                        yield prefix + entry.name, entry
+        except FileNotFoundError:
+            return  # OpenViking makes a folder on its first write.
+        except OSError as error:
+            raise ExperienceError(f"{folder} cannot be listed: {error.strerror}.") from None
+
+    def _holds(self, path: Path) -> bool:
+        return Path(os.path.realpath(path)).is_relative_to(self.root)
+
+    def _read(self, path: Path) -> bytes:
+        try:
+            if not self._holds(path):
+                raise ExperienceError("The file is a link that leads out of the library. Copy it in instead.")
+            if not stat.S_ISREG(path.stat().st_mode):
+                raise ExperienceError("This is not a regular file. Delete or rename it.")
+            with path.open("rb") as file:
+                data = file.read(limits.FILE_BYTES + 1)
+        except OSError as error:
+            raise ExperienceError(f"The file cannot be read: {error.strerror}.") from None
+        if len(data) > limits.FILE_BYTES:
+            raise ExperienceError(f"The file is over the limit of {limits.FILE_BYTES:,} bytes. Split it.")
+        return data
+
+
+def _stamp(entry: os.DirEntry[str], now: int) -> str:
+    try:
+        status = entry.stat()
+    except OSError:
+        return "unreadable"
+    stamp = f"{status.st_mtime_ns}:{status.st_ctime_ns}:{status.st_size}"
+    # A second edit within one tick of the file system's clock would leave the same stamp.
+    tick = 2 * _SECOND if status.st_mtime_ns % _SECOND == 0 else _SECOND // 50
+    return f"{stamp}:{now}" if 0 <= now - status.st_mtime_ns < tick else stamp
+
+
+def find_memories(path: Path, user: str | None) -> tuple[Path, str]:
+    """The memories folder at or below `path`, and whose it is."""
+    try:
+        if not path.is_dir():
+            cause = "is a file, not a folder" if path.exists() else "does not exist"
+            raise ExperienceError(f"The library {path} {cause}. Create one with `experience-loader init`.")
+        for folder in (path, path / "memories", path / ".experience"):
+            if any((folder / sign).exists() for sign in _SIGNS_OF_A_LIBRARY):
+                return folder, user or _owner(folder.resolve())
+        # A workspace, or any folder between it and the users.
+        for pattern in ("viking/*/user/*", "*/user/*", "user/*", "*"):
+            if found := sorted(path.glob(f"{pattern}/memories")):
+                return _choose_user(path, found, user)
+        if all(entry.name.startswith(".") or entry.name == "trajectories" for entry in path.iterdir()):
+            return path, user or _owner(path.resolve())
+    except OSError as error:
+        raise ExperienceError(f"The library {path} cannot be opened: {error.strerror}.") from None
+    raise ExperienceError(
+        f"{path} has no cases/ or experiences/. Create a library with `experience-loader init`."
+    )
+
+
+def _owner(memories: Path) -> str:
+    in_workspace = memories.name == "memories" and memories.parent.parent.name == "user"
+    return memories.parent.name if in_workspace else "default"
+
+
+def _choose_user(workspace: Path, found: list[Path], user: str | None) -> tuple[Path, str]:
+    users = sorted({folder.parent.name for folder in found})
+    user = user or (users[0] if len(users) == 1 else "default")
+    chosen = [folder for folder in found if folder.parent.name == user]
+    if not chosen:
+        raise ExperienceError(
+            f"{workspace} has no memories of {user!r}. Choose a user: {', '.join(users[:20])}."
+        )
+    if len(chosen) > 1:
+        raise ExperienceError(f"Several accounts have a user {user!r}. Open one folder, such as {chosen[0]}.")
+    return chosen[0], user
