@@ -1,0 +1,90 @@
+"""The index on disk. It only saves time, so no fault in it reaches the caller."""
+
+import hashlib
+import sqlite3
+import zlib
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
+
+from experience_loader.folders import cache_folder
+
+VERSION = 1
+KEYS_AT_ONCE = 500
+_DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
+
+
+class Cache:
+    """Bytes by key, in an SQLite file that any number of processes may share, damage or delete."""
+
+    def __init__(self, library: str, kind: str, maker: str) -> None:
+        """`maker` identifies what computes the values: another parser or encoder gets another file."""
+        name = f"{kind}-{digest(maker)}.sqlite"
+        self._file = cache_folder() / f"index-v{VERSION}" / digest(library) / name
+
+    def read(self, keys: Sequence[str]) -> Iterator[tuple[str, bytes]]:
+        """Those of `keys` that are present and intact, with their values."""
+        for at in range(0, len(keys), KEYS_AT_ONCE):
+            some, rows = keys[at : at + KEYS_AT_ONCE], []
+            query = f"SELECT key, value, checksum FROM items WHERE key IN ({','.join('?' * len(some))})"
+            with self._open() as database:
+                rows = database.execute(query, some).fetchall()
+            for key, value, checksum in rows:
+                if isinstance(value, bytes) and isinstance(key, str) and checksum == _checksum(key, value):
+                    yield key, value
+
+    def write(self, items: Mapping[str, bytes]) -> None:
+        rows = ((key, value, _checksum(key, value)) for key, value in items.items())
+        with self._open() as database:
+            database.executemany("INSERT OR REPLACE INTO items VALUES (?, ?, ?)", rows)
+
+    def keep_only(self, keys: Collection[str]) -> None:
+        with self._open() as database:
+            unused = [row for row in database.execute("SELECT key FROM items") if row[0] not in keys]
+            database.executemany("DELETE FROM items WHERE key = ?", unused)
+
+    @contextmanager
+    def _open(self) -> Iterator[sqlite3.Connection]:
+        """One transaction, whose errors are swallowed. No connection is kept, as the file may be replaced."""
+        try:
+            with closing(self._connect()) as database, database:
+                yield database
+        except (sqlite3.Error, UnicodeError) as error:
+            self._discard_if_damaged(error)
+
+    def _connect(self) -> sqlite3.Connection:
+        for _ in range(2):  # The second try follows the removal of a damaged file.
+            try:
+                self._file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+                return _connect(str(self._file))
+            except (OSError, sqlite3.Error, UnicodeError) as error:
+                if not self._discard_if_damaged(error):
+                    break
+        return _connect(":memory:")
+
+    def _discard_if_damaged(self, error: Exception) -> bool:
+        # A busy, full or read-only file is still good. Errors without a code come from garbled text.
+        code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
+        if isinstance(error, OSError) or code not in _DAMAGED:
+            return False
+        with suppress(OSError):
+            self._file.unlink()
+        return True
+
+
+def digest(text: str) -> str:
+    return hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=12).hexdigest()
+
+
+def _connect(file: str) -> sqlite3.Connection:
+    database = sqlite3.connect(file, timeout=2)
+    try:
+        database.execute("PRAGMA synchronous = OFF")  # Checksums catch what a power cut leaves.
+        database.execute("CREATE TABLE IF NOT EXISTS items (key TEXT PRIMARY KEY, value BLOB, checksum INT)")
+    except BaseException:
+        database.close()
+        raise
+    return database
+
+
+def _checksum(key: str, value: bytes) -> int:
+    return zlib.crc32(value, zlib.crc32(key.encode()))

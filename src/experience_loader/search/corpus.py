@@ -1,0 +1,71 @@
+"""What is searched: texts, each with the experiences that it leads to."""
+
+import unicodedata
+from collections.abc import Iterable, Mapping
+
+from experience_loader.format.case import Case
+from experience_loader.format.problems import Problem
+from experience_loader.search.ranker import Group, Ranker
+from experience_loader.stores.shelf import Shelf
+
+TEXT_CHARACTERS = 2_000
+
+GroupKey = tuple[str, ...] | str
+"""The experiences that a group's cases link; for a case that links none, its own name."""
+
+
+class Corpus:
+    """A library at one moment. Row `n` is `texts[n]`, from `cases[n]` or else from a Situation."""
+
+    def __init__(self, shelf: Shelf, files: Mapping[str, Case | Problem]) -> None:
+        self.shelf = shelf
+        self.problems: list[Problem] = []
+        cases = self._group_cases(files)
+        situations = _place_situations(shelf, cases)
+
+        self.texts: list[str] = []
+        self.cases: list[Case | None] = []
+        groups = []
+        for key in cases | situations:
+            by_text, names = cases.get(key, {}), situations.get(key, [])
+            self.texts += [*by_text, *(_indexed(shelf.active[name].search_text) for name in names)]
+            self.cases += [*by_text.values(), *(None for _ in names)]
+            groups.append(Group(key if isinstance(key, tuple) else (), len(by_text), names))
+        self.ranker = Ranker(groups, self.texts)
+
+    def _group_cases(self, files: Mapping[str, Case | Problem]) -> dict[GroupKey, dict[str, Case]]:
+        """Each group's cases by their text, so that copies of a case count once."""
+        groups: dict[GroupKey, dict[str, Case]] = {}
+        for name, case in sorted(files.items()):
+            if isinstance(case, Problem):
+                self.problems.append(case)
+                continue
+            experiences, broken = self.shelf.linked(case)
+            self.problems += [*(problem for problem in case.problems if problem.level == "error"), *broken]
+            if experiences or broken or not _leads_only_to_retired(case, self.shelf):
+                group = groups.setdefault(tuple(sorted(experiences)) or name, {})
+                group.setdefault(_indexed(case.search_text), case)
+        return groups
+
+
+def normalise(text: str) -> str:
+    """Full-width, decomposed and plain spellings become the same text."""
+    return " ".join(unicodedata.normalize("NFKC", text.encode(errors="replace").decode()).split())
+
+
+def _indexed(text: str) -> str:
+    return normalise(text)[:TEXT_CHARACTERS] or "?"  # Endpoints refuse an empty text.
+
+
+def _place_situations(shelf: Shelf, groups: Iterable[GroupKey]) -> dict[GroupKey, list[str]]:
+    """Each Situation joins the group that links its experience with the fewest others, or makes a new one."""
+    keys = sorted((key for key in groups if isinstance(key, tuple)), key=len, reverse=True)
+    homes = {name: key for key in keys for name in key}
+    placed: dict[GroupKey, list[str]] = {}
+    for name in shelf.active:
+        placed.setdefault(homes.get(name, (name,)), []).append(name)
+    return placed
+
+
+def _leads_only_to_retired(case: Case, shelf: Shelf) -> bool:
+    return bool(case.links) and all(shelf.find(link.name) in shelf.experiences for link in case.links)

@@ -1,0 +1,32 @@
+"""Encoders turn texts into vectors. Each kind is imported only when it is chosen."""
+
+import os
+
+from experience_loader.search.encoders import models
+from experience_loader.search.encoders.protocol import Encoder
+
+DEFAULT = models.DEFAULT
+NONE = "none"
+
+
+def choose_encoder(named: str | None) -> str:
+    name = (named or os.environ.get("EXPERIENCE_ENCODER", "")).strip() or DEFAULT
+    return NONE if name.lower() == NONE else name
+
+
+def is_at_hand(name: str) -> bool:
+    """Whether opening this encoder takes moments, with nothing to download or convert."""
+    return _is_url(name) or models.is_converted(name)
+
+
+def open_encoder(name: str) -> Encoder:
+    if not _is_url(name):
+        return models.open_model(name)
+    from experience_loader.search.encoders.endpoint import EndpointEncoder
+
+    model, key = (os.environ.get(f"EXPERIENCE_ENCODER_{part}", "").strip() for part in ("MODEL", "KEY"))
+    return EndpointEncoder(name, model=model, key=key)
+
+
+def _is_url(name: str) -> bool:
+    return name.lower().startswith(("http://", "https://"))

@@ -1,0 +1,51 @@
+"""Fetch a model's files with the hub's own client, which locks and verifies them."""
+
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+from experience_loader.errors import ExperienceError
+from experience_loader.search.encoders.convert import check_supported
+from experience_loader.search.encoders.models import OPTIONAL_FILES, REQUIRED_FILES, WEIGHTS
+
+ANSWER_SECONDS = 5
+
+
+def download(name: str) -> Path:
+    """The folder in the hub's cache that has the model `name`."""
+    import huggingface_hub as hub
+    from huggingface_hub import errors
+
+    try:
+        # We fetch the weights last, so with them the optional files are there too.
+        cached = [hub.try_to_load_from_cache(name, file) for file in REQUIRED_FILES]
+        if all(isinstance(path, str) for path in cached):
+            return Path(str(cached[0])).parent
+
+        # A download retries for a long time when there is no network. This asks once.
+        hub.get_hf_file_metadata(hub.hf_hub_url(name, "config.json"), timeout=ANSWER_SECONDS)
+        print(f"Downloading {name}, once.", file=sys.stderr)
+        folder = Path(hub.hf_hub_download(name, "config.json")).parent
+        for file in OPTIONAL_FILES:
+            with suppress(errors.RemoteEntryNotFoundError):
+                hub.hf_hub_download(name, file)
+        check_supported(folder, name)
+        bar: Any = tqdm  # The client's own bar hides unless stderr is a terminal.
+        for file in ("tokenizer.json", WEIGHTS):
+            hub.hf_hub_download(name, file, tqdm_class=bar)
+    except ExperienceError:
+        raise
+    except Exception as error:  # The client raises its own errors, its transport's and the disk's.
+        if isinstance(error, errors.OfflineModeIsEnabled):
+            cause = "HF_HUB_OFFLINE is set"
+        elif isinstance(error, errors.HfHubHTTPError):
+            cause = f"the hub answered {error.response.status_code} for {error.response.url.path}"
+        else:
+            cause = " ".join(f"{type(error).__name__}: {error}".split())[:200].rstrip(".")
+        raise ExperienceError(
+            f"The model {name} is not on disk and cannot be downloaded: {cause}."
+        ) from error
+    return folder

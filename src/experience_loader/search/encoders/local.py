@@ -1,0 +1,53 @@
+"""A converted model, run on the CPU."""
+
+import json
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import ctranslate2
+import numpy as np
+
+from experience_loader.search.encoders.protocol import Floats, unit_length
+from experience_loader.search.encoders.tokens import load_tokenizer
+from experience_loader.search.jobs import Job, delaying_exit
+
+BATCH = 16
+WORKERS = min(os.cpu_count() or 1, 8)
+
+
+class LocalEncoder:
+    def __init__(self, folder: Path) -> None:
+        usage = json.loads((folder / "usage.json").read_bytes())
+        self.identity: str = usage["identity"]
+        self._prefix: str = usage["prefix"]
+        self._lower_case: bool = usage["lower_case"]
+        self._first_token_only = usage["pooling"] == "cls"
+        with delaying_exit():
+            tokenizer = Job(load_tokenizer, folder, usage["max_tokens"])
+            try:
+                # One core for each batch: threads that share a batch spin, and crawl on a busy machine.
+                self._model = ctranslate2.Encoder(str(folder), intra_threads=1, inter_threads=WORKERS)
+            finally:
+                self._tokenize = tokenizer.result()
+
+    def encode(self, texts: Sequence[str]) -> Floats:
+        with delaying_exit():
+            tokens = [self._tokenize(self._prefix + (t.lower() if self._lower_case else t)) for t in texts]
+            if len(tokens) <= BATCH:
+                return self._forward(tokens)
+            # Texts of like length share a batch, so that little of it is padding.
+            order = sorted(range(len(tokens)), key=lambda row: len(tokens[row]))
+            batches = [[tokens[row] for row in order[at : at + BATCH]] for at in range(0, len(order), BATCH)]
+            jobs = [Job(self._forward, batch) for batch in batches]
+            return np.concatenate([job.result() for job in jobs])[np.argsort(order)]
+
+    def _forward(self, batch: list[list[int]]) -> Floats:
+        with delaying_exit():
+            output = self._model.forward_batch(batch)
+        states = np.asarray(output.last_hidden_state)
+        pooled = [
+            state[: 1 if self._first_token_only else len(tokens)].mean(axis=0)
+            for state, tokens in zip(states, batch, strict=True)
+        ]
+        return unit_length(np.stack(pooled))

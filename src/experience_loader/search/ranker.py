@@ -1,0 +1,161 @@
+"""Ranks experiences by kernel ridge regression from texts to their links.
+
+The regression is fitted for each query on its nearest texts alone, so there is no model to retrain after an
+edit. The settings were chosen with `benchmarks/search_quality.py --folds`.
+"""
+
+import heapq
+import math
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from experience_loader.search.encoders.protocol import Floats
+from experience_loader.search.ngrams import Integers, NgramIndex, is_unspaced
+from experience_loader.search.vectors import Vectors
+
+NEIGHBOURS = 96
+SHARPNESS = 2.0
+NGRAM_WEIGHT = 0.3
+UNSPACED_NGRAM_WEIGHT = 0.7  # Two Chinese or Japanese texts seldom share an n-gram by luck.
+RIDGE = 0.25
+NEAREST_WEIGHT = 0.12
+SIZE_POWER = 0.3  # Regression favours an experience with many cases; this evens it out.
+SIZE_CAP = 100
+
+Label = str | int
+"""What the regression predicts: an experience, or the number of a group that has none."""
+
+
+class Group(NamedTuple):
+    """Consecutive rows that lead to the same experiences, and so make one result."""
+
+    experiences: tuple[str, ...]
+    cases: int
+    """How many of the rows are cases. These come first."""
+    situations: Sequence[str]
+    """The experiences whose Situations are the other rows."""
+
+
+class Meaning(NamedTuple):
+    """The query's vector, and the texts' vectors from the same encoder."""
+
+    query: Floats
+    texts: Vectors
+
+
+class Ranked(NamedTuple):
+    score: float
+    row: int
+    """The group's nearest case, or its Situation if it has no case."""
+    experiences: tuple[str, ...]
+
+
+class Ranker:
+    def __init__(self, groups: Sequence[Group], texts: Sequence[str]) -> None:
+        self._groups = groups
+        self._ngrams = NgramIndex(texts)
+        self._emphasis = np.array([_emphasis(text) for text in texts], dtype=np.float32)
+        sizes = np.array([group.cases + len(group.situations) for group in groups], dtype=np.int64)
+        self._starts = np.cumsum(sizes) - sizes
+        self._group_of_row = np.repeat(np.arange(len(groups)), sizes)
+        self._labels: list[Sequence[Label]] = [group.experiences or (n,) for n, group in enumerate(groups)]
+        self._labels_of_row: list[Sequence[Label]] = []
+        cases: Counter[Label] = Counter()
+        for labels, group in zip(self._labels, groups, strict=True):
+            self._labels_of_row += [labels] * group.cases + [(name,) for name in group.situations]
+            cases.update(dict.fromkeys(labels, group.cases))
+        self._discounts = {label: min(count or 1, SIZE_CAP) ** -SIZE_POWER for label, count in cases.items()}
+
+    def rank(self, query: str, meaning: Meaning | None, limit: int) -> tuple[list[Ranked], bool]:
+        """The best groups, and whether even the nearest text fits poorly."""
+        if not self._groups:
+            return [], True
+        spelling = self._ngrams.cosines(query)
+        sense = meaning.texts.similarities(meaning.query) if meaning else None
+        kernel = _kernel(spelling * self._emphasis * _emphasis(query), sense)
+
+        rows = _largest(kernel, NEIGHBOURS)
+        votes = self._votes(rows, kernel, meaning)
+        nearness = np.maximum.reduceat(kernel, self._starts)
+        candidates = np.union1d(self._group_of_row[rows], _largest(nearness, limit))
+        best = self._pick(
+            dict(zip(candidates.tolist(), nearness[candidates].tolist(), strict=True)), votes, limit
+        )
+
+        # Votes only compare results, so the first one's score is the fit of the nearest text.
+        fit = min(float(max(spelling.max(), 0 if sense is None else sense.max())), 1.0)
+        scale = fit / max(best[0][0], 1e-9)
+        ranked = [
+            Ranked(
+                min(merit * scale, 1),
+                self._nearest_case(group, kernel),
+                tuple(sorted(self._groups[group].experiences, key=lambda name: -votes[name])),
+            )
+            for merit, group in best
+        ]
+        return ranked, fit < _fit_by_chance(query, len(kernel), has_meaning=meaning is not None)
+
+    def _votes(self, rows: Integers, kernel: Floats, meaning: Meaning | None) -> dict[Label, float]:
+        """The regression's prediction for each label."""
+        sense = meaning.texts.similarities_among(rows) if meaning else None
+        emphasis = self._emphasis[rows]
+        among = _kernel(self._ngrams.cosines_among(rows) * np.outer(emphasis, emphasis), sense)
+        weights = np.linalg.solve(among + RIDGE * np.eye(len(rows)), kernel[rows])
+        votes: dict[Label, float] = defaultdict(float)
+        for row, weight in zip(rows.tolist(), weights.tolist(), strict=True):
+            for label in self._labels_of_row[row]:
+                votes[label] += weight * self._discounts[label]
+        return votes
+
+    def _pick(
+        self, nearness: dict[int, float], votes: dict[Label, float], limit: int
+    ) -> list[tuple[float, int]]:
+        """Groups by merit. An experience's vote counts once, so it cannot fill the list with its groups."""
+        shown: set[Label] = set()
+
+        def merit(group: int) -> float:
+            vote = max([0, *(votes[label] for label in self._labels[group] if label not in shown)])
+            return vote + NEAREST_WEIGHT * nearness[group]
+
+        queue = sorted((-merit(group), group) for group in nearness)
+        picked: list[tuple[float, int]] = []
+        while queue and len(picked) < limit:
+            queued, group = heapq.heappop(queue)
+            if (current := merit(group)) < -queued:
+                heapq.heappush(queue, (-current, group))
+            else:
+                picked.append((current, group))
+                shown.update(self._labels[group])
+        return picked
+
+    def _nearest_case(self, group: int, kernel: Floats) -> int:
+        start = int(self._starts[group])
+        return start + int(kernel[start : start + max(self._groups[group].cases, 1)].argmax())
+
+
+def _emphasis(text: str) -> float:
+    """The product of two texts' emphases weighs their n-gram cosine, which keeps the kernel a kernel."""
+    return math.sqrt(UNSPACED_NGRAM_WEIGHT if is_unspaced(text) else NGRAM_WEIGHT)
+
+
+def _kernel(spelling: Floats, sense: Floats | None) -> Floats:
+    return spelling if sense is None else spelling + np.exp(SHARPNESS * (sense - 1))
+
+
+def _largest(values: Floats, count: int) -> Integers:
+    """Where the `count` largest values are, from the largest down."""
+    places = np.arange(len(values))
+    if count < len(values):
+        places = np.flatnonzero(values >= np.partition(values, -count)[-count])
+    return places[np.argsort(-values[places], kind="stable")[:count]]
+
+
+def _fit_by_chance(query: str, texts: int, *, has_meaning: bool) -> float:
+    """The fit that an unrelated query rarely reaches. With more texts, one is nearer by luck."""
+    luck = math.pow(min(texts, 2_000), 0.15)
+    if has_meaning:
+        return 0.19 * luck
+    return 0.088 * luck * (0.5 if is_unspaced(query) else 1)

@@ -1,0 +1,77 @@
+"""Search over a library that may change at any moment."""
+
+import threading
+import time
+from dataclasses import dataclass
+
+from experience_loader.format.case import Case
+from experience_loader.format.problems import Problem
+from experience_loader.search.cases import CaseFiles
+from experience_loader.search.corpus import TEXT_CHARACTERS, Corpus, normalise
+from experience_loader.search.embedder import Embedder
+from experience_loader.search.encoders import choose_encoder
+from experience_loader.search.jobs import Job
+from experience_loader.stores.catalog import FRESH_SECONDS, Catalog
+from experience_loader.stores.shelf import Shelf
+
+
+@dataclass(frozen=True)
+class Hit:
+    score: float
+    """From 0 to 1."""
+    case: Case | None
+    """None for an experience that no case links."""
+    experiences: tuple[str, ...]
+    """Best first."""
+
+
+@dataclass(frozen=True)
+class Matches:
+    hits: list[Hit]
+    weak: bool
+    """Nothing fits the query well."""
+    problems: list[Problem]
+    """Every unreadable case and broken link in the library."""
+    notes: list[str]
+    shelf: Shelf
+    """The experiences as they were for this search."""
+
+
+class Searcher:
+    def __init__(self, catalog: Catalog, *, encoder: str | None = None) -> None:
+        self._catalog = catalog
+        self._embedder = Embedder(choose_encoder(encoder), catalog.store.identity)
+        self._cases = CaseFiles(catalog.store)
+        self._lock = threading.Lock()
+        self._corpus: Corpus | None = None
+        self._looked_at = 0.0
+
+    def warm_up(self) -> None:
+        """Get ready in the background. From now on, `find` uses n-grams rather than wait for long."""
+        self._embedder.waits_for_ever = False
+        # What fails here fails again in `find`, which has a caller to tell.
+        Job(self._embedder.prepare, lambda: self._current_corpus().texts)
+
+    def find(self, query: str, limit: int) -> Matches:
+        query = normalise(query)
+        # The query is encoded on another core while this one looks for changed files.
+        meaning_of = self._embedder.begin(query[:TEXT_CHARACTERS] or "?")
+        corpus = self._current_corpus()
+        meaning, notes = meaning_of(corpus.texts), []
+        if isinstance(meaning, str):
+            notes.append(f"Searching on character n-grams alone, because {meaning}")
+        ranked, weak = corpus.ranker.rank(query, None if isinstance(meaning, str) else meaning, limit)
+        hits = [Hit(each.score, corpus.cases[each.row], each.experiences) for each in ranked]
+        return Matches(hits, weak, list(corpus.problems), notes, corpus.shelf)
+
+    def _current_corpus(self) -> Corpus:
+        with self._lock:
+            shelf = self._catalog.shelf()
+            if self._corpus and self._corpus.shelf is not shelf:
+                self._corpus = None
+            if self._corpus is None or time.monotonic() - self._looked_at > FRESH_SECONDS:
+                if self._cases.refresh():
+                    self._corpus = None
+                self._looked_at = time.monotonic()
+            self._corpus = self._corpus or Corpus(shelf, self._cases.files)
+            return self._corpus
