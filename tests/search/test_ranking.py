@@ -146,7 +146,9 @@ def test_chinese_and_japanese_need_no_model(desk):
     assert "n-grams alone" in searcher.find("料金", 1).notes[0]
 
 
-def test_ngram_cosines_agree_with_a_plain_computation(monkeypatch):
+@pytest.mark.parametrize("small", [0, 1_000_000])
+def test_ngram_cosines_agree_with_a_plain_computation(monkeypatch, small):
+    monkeypatch.setattr(ngrams, "SMALL_LIBRARY", small)
     monkeypatch.setattr(ngrams, "TEXTS_AT_ONCE", 2)
     texts = ["pay a fine", "a fine day", "renew", "pay pay", "day"]
     sets = [{f" {t} "[i : i + n] for n in (2, 3, 4) for i in range(len(t) + 3 - n)} for t in texts]

@@ -7,7 +7,8 @@ from typing import Any
 
 from experience_loader.errors import ExperienceError
 from experience_loader.search import encoders
-from experience_loader.search.encoders.protocol import Encoder, Floats
+from experience_loader.search.arrays import Floats
+from experience_loader.search.encoders.protocol import Encoder
 from experience_loader.search.jobs import Job
 from experience_loader.search.ranker import Meaning
 from experience_loader.search.vectors import Vectors

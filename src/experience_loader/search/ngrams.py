@@ -6,13 +6,12 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from experience_loader.search.encoders.protocol import Floats
-
-Integers = NDArray[np.integer]
+from experience_loader.search.arrays import Floats, Integers, column_products
 
 LONGEST = 4
 HASH_BITS = 20
 TEXTS_AT_ONCE = 2_000  # Bounds the memory that a large library needs while it is indexed.
+SMALL_LIBRARY = 200_000_000  # Texts times n-grams: about 1,200 sentences.
 FIRST_UNSPACED = 0x2E80  # From here on lie the Chinese, Japanese and Korean scripts.
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 _SEPARATORS = re.compile(r"[\s_\x00]+")
@@ -44,6 +43,10 @@ class NgramIndex:
         self._holders = pairs.astype(np.int32)
         self._holder_starts = _starts(frequencies)
 
+        # A small library compares all its texts now, which halves the cost of every search.
+        is_small = self._size * len(self._ngrams) < SMALL_LIBRARY
+        self._all_pairs = self._compare(np.arange(self._size)) if is_small else None
+
     def cosines(self, query: str) -> Floats:
         """The query against every text."""
         ngrams, _ = _ngrams([query])
@@ -54,12 +57,18 @@ class NgramIndex:
 
     def cosines_among(self, rows: Integers) -> Floats:
         """Some of the texts against each other."""
+        return self._compare(rows) if self._all_pairs is None else self._all_pairs[rows[:, None], rows]
+
+    def _compare(self, rows: Integers) -> Floats:
         ngrams, counts = _gather(self._ngrams, self._text_starts, rows)
-        distinct, columns, uses = np.unique(ngrams, return_inverse=True, return_counts=True)
-        weights = np.zeros((len(rows), len(distinct)), dtype=np.float32)
-        weights[_owners(counts), columns] = self._rarity[ngrams]
-        shared = weights.compress(uses > 1, axis=1) / self._lengths[rows, None]
-        cosines: Floats = shared @ shared.T
+        pairs = np.sort(ngrams.astype(np.int64) << 32 | _owners(counts))
+        # An n-gram that only one of the texts has adds nothing, and most are such.
+        repeats = np.diff(pairs >> 32, prepend=-1, append=-1) == 0
+        is_shared = repeats[:-1] | repeats[1:]
+        pairs, is_first = pairs[is_shared], ~repeats[:-1][is_shared]
+        weights = np.zeros((is_first.sum(), len(rows)), dtype=np.float32)
+        weights[np.cumsum(is_first) - 1, pairs.astype(np.int32)] = self._rarity[pairs >> 32]
+        cosines: Floats = column_products(weights) / np.outer(self._lengths[rows], self._lengths[rows])
         np.fill_diagonal(cosines, 1)
         return cosines
 

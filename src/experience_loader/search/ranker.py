@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from experience_loader.search.encoders.protocol import Floats
-from experience_loader.search.ngrams import Integers, NgramIndex, is_unspaced
+from experience_loader.search.arrays import Floats, Integers, largest
+from experience_loader.search.ngrams import NgramIndex, is_unspaced
 from experience_loader.search.vectors import Vectors
 
 NEIGHBOURS = 96
@@ -56,7 +56,7 @@ class Ranked(NamedTuple):
 class Ranker:
     def __init__(self, groups: Sequence[Group], texts: Sequence[str]) -> None:
         self._groups = groups
-        self._ngrams = NgramIndex(texts)
+        self.ngrams = NgramIndex(texts)
         self._emphasis = np.array([_emphasis(text) for text in texts], dtype=np.float32)
         sizes = np.array([group.cases + len(group.situations) for group in groups], dtype=np.int64)
         self._starts = np.cumsum(sizes) - sizes
@@ -69,21 +69,23 @@ class Ranker:
             cases.update(dict.fromkeys(labels, group.cases))
         self._discounts = {label: min(count or 1, SIZE_CAP) ** -SIZE_POWER for label, count in cases.items()}
 
-    def rank(self, query: str, meaning: Meaning | None, limit: int) -> tuple[list[Ranked], bool]:
-        """The best groups, and whether even the nearest text fits poorly."""
+    def rank(
+        self, query: str, spelling: Floats, meaning: Meaning | None, limit: int
+    ) -> tuple[list[Ranked], bool]:
+        """The best groups, and whether even the nearest text fits poorly.
+
+        `spelling` is `ngrams.cosines(query)`, best worked out while waiting for `meaning`.
+        """
         if not self._groups:
             return [], True
-        spelling = self._ngrams.cosines(query)
         sense = meaning.texts.similarities(meaning.query) if meaning else None
         kernel = _kernel(spelling * self._emphasis * _emphasis(query), sense)
 
-        rows = _largest(kernel, NEIGHBOURS)
+        rows = largest(kernel, NEIGHBOURS)
         votes = self._votes(rows, kernel, meaning)
         nearness = np.maximum.reduceat(kernel, self._starts)
-        candidates = np.union1d(self._group_of_row[rows], _largest(nearness, limit))
-        best = self._pick(
-            dict(zip(candidates.tolist(), nearness[candidates].tolist(), strict=True)), votes, limit
-        )
+        candidates = {*self._group_of_row[rows].tolist(), *largest(nearness, limit).tolist()}
+        best = self._pick({group: float(nearness[group]) for group in candidates}, votes, limit)
 
         # Votes only compare results, so the first one's score is the fit of the nearest text.
         fit = min(float(max(spelling.max(), 0 if sense is None else sense.max())), 1.0)
@@ -102,7 +104,7 @@ class Ranker:
         """The regression's prediction for each label."""
         sense = meaning.texts.similarities_among(rows) if meaning else None
         emphasis = self._emphasis[rows]
-        among = _kernel(self._ngrams.cosines_among(rows) * np.outer(emphasis, emphasis), sense)
+        among = _kernel(self.ngrams.cosines_among(rows) * np.outer(emphasis, emphasis), sense)
         weights = np.linalg.solve(among + RIDGE * np.eye(len(rows)), kernel[rows])
         votes: dict[Label, float] = defaultdict(float)
         for row, weight in zip(rows.tolist(), weights.tolist(), strict=True):
@@ -143,14 +145,6 @@ def _emphasis(text: str) -> float:
 
 def _kernel(spelling: Floats, sense: Floats | None) -> Floats:
     return spelling if sense is None else spelling + np.exp(SHARPNESS * (sense - 1))
-
-
-def _largest(values: Floats, count: int) -> Integers:
-    """Where the `count` largest values are, from the largest down."""
-    places = np.arange(len(values))
-    if count < len(values):
-        places = np.flatnonzero(values >= np.partition(values, -count)[-count])
-    return places[np.argsort(-values[places], kind="stable")[:count]]
 
 
 def _fit_by_chance(query: str, texts: int, *, has_meaning: bool) -> float:

@@ -54,13 +54,16 @@ class Searcher:
 
     def find(self, query: str, limit: int) -> Matches:
         query = normalise(query)
-        # The query is encoded on another core while this one looks for changed files.
+        # The query is encoded on another core while this one looks for changed files and compares n-grams.
         meaning_of = self._embedder.begin(query[:TEXT_CHARACTERS] or "?")
         corpus = self._current_corpus()
+        spelling = corpus.ranker.ngrams.cosines(query)
         meaning, notes = meaning_of(corpus.texts), []
         if isinstance(meaning, str):
             notes.append(f"Searching on character n-grams alone, because {meaning}")
-        ranked, weak = corpus.ranker.rank(query, None if isinstance(meaning, str) else meaning, limit)
+        ranked, weak = corpus.ranker.rank(
+            query, spelling, None if isinstance(meaning, str) else meaning, limit
+        )
         hits = [Hit(each.score, corpus.cases[each.row], each.experiences) for each in ranked]
         return Matches(hits, weak, list(corpus.problems), notes, corpus.shelf)
 

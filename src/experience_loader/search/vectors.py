@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from experience_loader.search.arrays import Floats, Integers, column_products
 from experience_loader.search.cache import Cache, digest
-from experience_loader.search.encoders.protocol import Encoder, Floats
-from experience_loader.search.ngrams import Integers
+from experience_loader.search.encoders.protocol import Encoder
 
 TEXTS_AT_ONCE = 128  # The most that an interruption loses.
 
@@ -58,9 +58,7 @@ class Vectors:
         return self._rescale(np.vecdot(self._matrix[: len(self.texts)], vector))
 
     def similarities_among(self, rows: Integers) -> Floats:
-        # Unlike `@`, vecdot wakes no BLAS threads, which would spin on the cores that the encoder needs.
-        chosen = self._matrix[rows]
-        return self._rescale(np.vecdot(chosen[:, None], chosen))
+        return self._rescale(column_products(self._matrix[rows].T))
 
     def _rescale(self, cosines: Floats) -> Floats:
         return (cosines - self._floor) / (1 - self._floor)

@@ -7,7 +7,7 @@ import httpx2
 import numpy as np
 
 from experience_loader.errors import ExperienceError
-from experience_loader.search.encoders.protocol import Floats, unit_length
+from experience_loader.search.arrays import Floats, unit_length
 
 BATCH = 32  # The most that some servers take.
 QUERY_SECONDS, BATCH_SECONDS = 20, 120

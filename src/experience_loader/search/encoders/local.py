@@ -8,7 +8,7 @@ from pathlib import Path
 import ctranslate2
 import numpy as np
 
-from experience_loader.search.encoders.protocol import Floats, unit_length
+from experience_loader.search.arrays import Floats, unit_length
 from experience_loader.search.encoders.tokens import load_tokenizer
 from experience_loader.search.jobs import Job, delaying_exit
 
