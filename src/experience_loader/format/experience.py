@@ -34,6 +34,7 @@ class Experience:
     search_text: str
     """The requirements alone: "not for cancellations" must not attract "cancel"."""
     tools: tuple[str, ...]
+    tools_line: int
     clauses: tuple[Clause, ...]
     status: str
     supersedes: tuple[str, ...]
@@ -80,6 +81,7 @@ def parse_experience(name: str, data: bytes) -> Experience:
         situation=situation.summary() or "(No Situation is written. Read the experience to judge it.)",
         search_text=collapse(requirements) or name.replace("_", " "),
         tools=tuple(situation.tools),
+        tools_line=situation.tools_line,
         clauses=(*situation.clauses, *blocks),
         status=str(document.fields.get("status") or "").casefold(),
         supersedes=_names(document.fields.get("supersedes")),

@@ -44,6 +44,7 @@ class _Piece(NamedTuple):
 class Situation:
     clauses: list[Clause] = field(default_factory=list)
     tools: list[str] = field(default_factory=list)
+    tools_line: int = 1
     _pieces: list[_Piece] = field(default_factory=list)
 
     def summary(self) -> str:
@@ -79,6 +80,7 @@ class Situation:
         listed = tools[1].strip() or ", ".join(prose_of(child).words for child in walk(children))
         spans = re.findall(r"`([^`]*)`", listed)
         names = _TOOL_NAME.findall(" ".join(spans) or re.sub(r"\([^()]*\)|\b(?:and|or|none)\b", " ", listed))
+        self.tools_line = line.number
         self.tools += [name for name in dict.fromkeys(names) if name not in self.tools]
         self._pieces.append(_Piece("- Tools: " + ", ".join(f"`{name}`" for name in names), False))
         # A sentence after the names, such as an exclusion, is still part of the Situation.

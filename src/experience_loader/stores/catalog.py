@@ -18,7 +18,7 @@ class Catalog:
     def __init__(self, store: Store) -> None:
         self.store = store
         self._lock = threading.Lock()
-        self._shelf: Shelf | None = None
+        self.last: Shelf | None = None
         self._looked_at = 0.0
         self._settings = b""
         self._stamps: dict[str, str] = {}
@@ -28,15 +28,15 @@ class Catalog:
         """The same object until a file changes. `fresh` looks even if the last look was a moment ago."""
         with self._lock:
             now = time.monotonic()
-            if self._shelf is None or fresh or now - self._looked_at > FRESH_SECONDS:
-                self._shelf = self._look()
+            if self.last is None or fresh or now - self._looked_at > FRESH_SECONDS:
+                self.last = self._look()
                 self._looked_at = now
-            return self._shelf
+            return self.last
 
     def _look(self) -> Shelf:
         stamps, written_settings = self.store.listing("experiences"), self.store.read_settings()
-        if self._shelf and stamps == self._stamps and written_settings == self._settings:
-            return self._shelf
+        if self.last and stamps == self._stamps and written_settings == self._settings:
+            return self.last
         settings = parse_settings(written_settings)
         self._files = {
             name: self._files[name] if self._stamps.get(name) == stamp else self._read(name)

@@ -1,0 +1,79 @@
+"""`check`."""
+
+import click
+
+from experience_loader.cli import options
+from experience_loader.cli.output import COLOURS, show, show_json
+from experience_loader.gate.evidence import describe_values
+from experience_loader.gate.verdicts import Verdict, describe_gaps
+from experience_loader.library import Library, resume_task
+
+
+@click.command("check")
+@click.argument("experience")
+@click.option(
+    "--observe",
+    nargs=3,
+    multiple=True,
+    metavar="TOOL ARGS RESULT",
+    help="A call that has been made. ARGS is JSON or NAME=VALUE; RESULT is text, JSON or @FILE.",
+)
+@options.subject
+@click.option("--stated", multiple=True, metavar="NAME=VALUE", help="Something that the user said.")
+@click.option("--args", multiple=True, metavar="NAME=VALUE", help="The arguments of a call to test.")
+@click.option("--host", multiple=True, metavar="NAME=VALUE", help="A fact that the host would supply.")
+@options.task
+@options.now
+@options.library
+@options.as_json
+def check_command(
+    library: Library,
+    experience: str,
+    observe: tuple[tuple[str, str, str], ...],
+    subject: tuple[str, ...],
+    stated: tuple[str, ...],
+    args: tuple[str, ...],
+    host: tuple[str, ...],
+    task_id: str | None,
+    now: str | None,
+    as_json: bool,
+) -> None:
+    """Test whether an experience applies to some facts.
+
+    \b
+    experience-loader check change_flights --library starter:airline \\
+        --observe get_reservation_details reservation_id=ZFA04Y @reservation.json
+    """
+    if task_id:
+        resume_task(library, task_id)  # A mistyped id is an error, not a new task.
+    task = library.task(id=task_id, now=now, host=options.fields("--host", host))
+    for tool, given, returned in observe:
+        task.observe(tool, options.fields("--observe's ARGS", (given,)), options.text_or_file(returned))
+    result = task.check(
+        experience,
+        subject=options.fields("--subject", subject),
+        stated=options.fields("--stated", stated),
+        args=options.fields("--args", args) if args else None,
+    )
+    if as_json:
+        show_json(result.to_dict())
+        return
+    show(str(result), colour=COLOURS[result.status], bold=True, wrap=True)
+    for verdict in result.verdicts:
+        _show_verdict(verdict)
+
+
+def _show_verdict(verdict: Verdict) -> None:
+    show()
+    if verdict.record:
+        show(f"{verdict.record}: {verdict.status}", colour=COLOURS[verdict.status])
+    for finding in verdict.findings:
+        show(f"{finding.outcome:<8} {finding.clause.role:<12} {finding.clause.text}", indent=2)
+        details = (
+            finding.clause.check,
+            describe_values(finding.values),
+            describe_gaps(finding.gaps),
+            *finding.pointers,
+        )
+        for detail in filter(None, details):
+            show(detail, indent=24, wrap=True)

@@ -1,0 +1,65 @@
+"""`lint`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from experience_loader.cli import options
+from experience_loader.cli.output import COLOURS, count, show, show_json, show_table, warn
+from experience_loader.format.text import shorten
+from experience_loader.learning.audit import Audit
+from experience_loader.learning.report import clock_warnings
+from experience_loader.library import Library
+from experience_loader.lint import lint
+from experience_loader.transcripts import read_conversations
+
+
+@click.command("lint")
+@click.option(
+    "--against",
+    multiple=True,
+    type=click.Path(path_type=Path),
+    metavar="FILE...",
+    help="Also try each check on these recorded conversations.",
+)
+@click.argument("more", nargs=-1, type=click.Path(path_type=Path), metavar="")
+@options.now
+@options.library
+@options.as_json
+def lint_command(
+    library: Library, against: tuple[Path, ...], more: tuple[Path, ...], now: str | None, as_json: bool
+) -> int:
+    """Find mistakes in a library. Exits with 1 if any is an error."""
+    if more and not against:
+        raise click.UsageError("Name the library with --library, and transcripts with --against.")
+    problems, warnings = list(lint(library)), list[str]()
+    checks: list[dict[str, Any]] = []
+    if against:
+        audit = Audit(library)
+        audit.run(read_conversations([*against, *more], warnings.append), now)
+        problems += audit.problems()
+        checks = audit.checks()
+        warnings += clock_warnings(library, audit.clockless)
+    problems.sort(key=lambda problem: (problem.file, problem.line))
+    errors = sum(problem.level == "error" for problem in problems)
+
+    if as_json:
+        tried = {"checks": checks} if against else {}
+        show_json(
+            {"errors": errors, "problems": [p._asdict() for p in problems], **tried, "warnings": warnings}
+        )
+        return min(errors, 1)
+    if checks:
+        rows = [
+            (c["true"], c["false"], c["unknown"], f"{c['file']}:{c['line']}", shorten(c["check"], 60))
+            for c in checks
+        ]
+        show_table(("true", "false", "unknown", "place", "check"), rows)
+        show()
+    for file, line, message, fix, level in problems:
+        show(f"{file}:{line}: {level}: {message} {fix}".rstrip(), colour=COLOURS[level])
+    show(f"{count(errors, 'error')}, {count(len(problems) - errors, 'warning')}.")
+    for warning in warnings:
+        warn(warning)
+    return min(errors, 1)

@@ -1,0 +1,98 @@
+"""The options that several commands share."""
+
+import functools
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from experience_loader import arguments
+from experience_loader.errors import ExperienceError
+from experience_loader.format.settings import MODES
+from experience_loader.format.text import decode
+from experience_loader.library import Library
+
+DEFAULT_FOLDER = ".experience"
+
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+mode = click.option("--mode", type=click.Choice(MODES), help="What the guard does.  [default: advise]")
+now = click.option(
+    "--now",
+    metavar="TIME",
+    callback=lambda _, __, given: None if given is None else arguments.clock(given),
+    help="The clock for checks, such as 2024-05-15T15:00:00.",
+)
+encoder = click.option(
+    "--encoder",
+    metavar="MODEL",
+    help="A hub id, a folder, an endpoint's URL, or none.  [env: EXPERIENCE_ENCODER]",
+)
+task = click.option("--task", "task_id", metavar="ID", help="Use the facts of this stored task.")
+location = click.option(
+    "--library",
+    "location",
+    metavar="LIBRARY",
+    envvar="EXPERIENCE_LIBRARY",
+    help=f"A folder or starter:NAME.  [default: EXPERIENCE_LIBRARY, else the nearest {DEFAULT_FOLDER}/]",
+)
+user = click.option("--user", help="Whose memories, in an OpenViking workspace.")
+subject = click.option("--subject", multiple=True, metavar="NAME=VALUE", help="The record in question.")
+
+
+def library(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Adds `--library` and `--user`, and passes the command an open `library`."""
+
+    @location
+    @user
+    @functools.wraps(command)
+    def with_library(
+        location: str | None, user: str | None, encoder: str | None = None, **others: Any
+    ) -> Any:
+        return command(library=Library(location or nearest_library(), user=user, encoder=encoder), **others)
+
+    return with_library
+
+
+def nearest_library(start: Path | None = None) -> Path:
+    start = start or Path.cwd()
+    for folder in (start, *start.parents):
+        if (folder / DEFAULT_FOLDER).is_dir():
+            return folder / DEFAULT_FOLDER
+    raise ExperienceError(
+        f"There is no {DEFAULT_FOLDER}/ here or above. Run `experience-loader init`, or name a library with "
+        "--library or EXPERIENCE_LIBRARY."
+    )
+
+
+def text_or_file(given: str) -> str:
+    """`@path` stands for that file's text."""
+    if not given.startswith("@"):
+        return given
+    try:
+        return decode(Path(given[1:]).expanduser().read_bytes())
+    except (OSError, ExperienceError) as error:
+        raise ExperienceError(f"{given[1:]} cannot be read: {getattr(error, 'strerror', error)}") from None
+
+
+def fields(option: str, given: tuple[str, ...]) -> dict[str, Any]:
+    """`NAME=VALUE` pairs or JSON objects, merged. A value that reads as JSON is taken as that."""
+    merged: dict[str, Any] = {}
+    for item in map(text_or_file, given):
+        name, equals, value = item.partition("=")
+        if item.lstrip().startswith("{") and isinstance(parsed := _json_or_text(item), dict):
+            merged |= parsed
+        elif equals and name.strip().isidentifier():
+            is_id = name.lower().endswith("id")  # An id such as 12E345 is no number.
+            merged[name.strip()] = value if is_id else _json_or_text(value)
+        else:
+            raise ExperienceError(f"{option} takes NAME=VALUE or a JSON object, not {item[:80]!r}.")
+    return merged
+
+
+def _json_or_text(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return text

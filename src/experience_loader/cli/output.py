@@ -1,0 +1,62 @@
+"""Printing for people and for scripts."""
+
+import json
+import re
+import shutil
+import textwrap
+import unicodedata
+from collections.abc import Sequence
+
+import click
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+COLOURS = {"excluded": "red", "stop": "red", "error": "red", "checks_pass": "green", "allow": "green"}
+COLOURS |= dict.fromkeys(("needs_facts", "needs_judgement", "verify", "warning"), "yellow")
+
+
+def plain(text: str) -> str:
+    """Text from a file or a transcript must not steer the terminal."""
+    return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def show(
+    text: str = "", *, indent: int = 0, colour: str | None = None, bold: bool = False, wrap: bool = False
+) -> None:
+    lines = plain(text).split("\n")
+    if wrap:
+        width = max(min(shutil.get_terminal_size((110, 24)).columns, 110) - indent, 30)
+        wrapper = textwrap.TextWrapper(
+            width, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
+        )
+        lines = [part for line in lines for part in wrapper.wrap(line)]
+    click.secho(textwrap.indent("\n".join(lines), " " * indent), fg=colour, bold=bold or None)
+
+
+def warn(text: str) -> None:
+    click.secho(f"Warning: {plain(text)}", fg="yellow", err=True)
+
+
+def show_json(value: object) -> None:
+    text = json.dumps(value, ensure_ascii=False, indent=2)
+    click.echo(_CONTROL.sub(lambda match: f"\\u{ord(match[0]):04x}", text))
+
+
+def show_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    """Numbers stand to the right, text to the left."""
+    cells = [[" ".join(plain(str(cell)).split()) for cell in row] for row in (header, *rows)]
+    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
+    is_number = [isinstance(cell, int | float) for cell in (rows[0] if rows else header)]
+    for number, row in enumerate(cells):
+        padded = (
+            " " * (width - _width(cell)) + cell if right else cell + " " * (width - _width(cell))
+            for cell, width, right in zip(row, widths, is_number, strict=True)
+        )
+        show("  ".join(padded).rstrip(), bold=number == 0)
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _width(text: str) -> int:
+    return sum(2 if unicodedata.east_asian_width(character) in "WF" else 1 for character in text)

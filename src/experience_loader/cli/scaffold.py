@@ -1,0 +1,117 @@
+"""`init` and `new`."""
+
+import re
+import shutil
+import unicodedata
+from pathlib import Path
+
+import click
+
+from experience_loader.cli import options
+from experience_loader.cli.output import show
+from experience_loader.errors import ExperienceError
+from experience_loader.format import settings
+from experience_loader.format.uris import Kind, file_of
+from experience_loader.library import Library, source_of
+from experience_loader.stores import starter_folder
+from experience_loader.stores.folder import FolderStore
+
+_SETTINGS = f"""\
+format = {settings.FORMAT}
+
+# Everything below is optional.
+#
+# [clock]
+# timezone = "America/New_York"   # for `today`, and for times that name no zone
+#
+# [tools]
+# ending = ["done"]               # held while an intent is open
+#
+# [modes]
+# some_experience = "observe"     # try it out before it holds anything
+"""
+_EXPERIENCE = """\
+## Situation
+- {words}.
+<!-- Say when this applies. Then add what you need of these, outside this comment:
+- Tools: `the_tool_to_guard`
+- Does not apply to:
+  - orders that have shipped `when: order.status == "shipped"`
+-->
+
+## Approach
+1. Look up the facts.
+2. Do it, and tell the user. RETURN_COMPLETED
+<!-- A check on a RETURN_BLOCKED line holds calls to the Tools above:
+2. Large refunds need a manager. RETURN_BLOCKED(reason="over the limit") `when: args.amount > 500`
+-->
+
+## Reflect
+<!-- What went wrong before, a bullet each. -->
+"""
+_CASE = """\
+# {name}
+
+## Task Signature
+{words}.
+
+## Linked Experiences
+- [{name}](../experiences/{name}.md)
+"""
+_RESERVED_BY_WINDOWS = re.compile(r"con|prn|aux|nul|com\d|lpt\d", re.IGNORECASE)
+
+
+@click.command("init")
+@click.argument("folder", required=False)
+@click.option("--starter", metavar="NAME", help="Begin with a copy of a starter, such as airline or retail.")
+@options.location
+def init_command(folder: str | None, starter: str | None, location: str | None) -> None:
+    """Create a library, by default in .experience/."""
+    named = folder or location or options.DEFAULT_FOLDER
+    if named.startswith("starter:") or "://" in named:
+        raise ExperienceError(f"{named} is not a folder. To copy a starter: init FOLDER --starter NAME.")
+    root, source = Path(named).expanduser(), starter_folder(starter) if starter else None
+    if root.exists() and not root.is_dir():
+        raise ExperienceError(f"{root} is a file, not a folder.")
+    if (root / settings.FILE).exists() or any(root.glob("cases/*")) or any(root.glob("experiences/*")):
+        raise ExperienceError(f"{root} is a library already, and was left as it is.")
+    for kind in ("cases", "experiences"):
+        (root / kind).mkdir(parents=True, exist_ok=True)
+    (root / settings.FILE).write_text(_SETTINGS, encoding="utf-8")
+    # File by file, so that the copy does not inherit a read-only install's permissions.
+    if source:
+        for file in source.rglob("*.*"):
+            shutil.copyfile(file, root / file.relative_to(source))
+    is_found = root.name == options.DEFAULT_FOLDER or named == location
+    step = "list" if starter else "new NAME"
+    show(f"Created {root}. Next: experience-loader {step}{'' if is_found else f' --library {root}'}")
+
+
+@click.command("new")
+@click.argument("name")
+@options.library
+def new_command(library: Library, name: str) -> None:
+    """Start an experience, and a case that links to it."""
+    store = source_of(library).catalog.store
+    if not isinstance(store, FolderStore) or store.identity.startswith("starter:"):
+        raise ExperienceError("A starter is read-only. Copy it first: experience-loader init --starter NAME.")
+    name = "_".join(unicodedata.normalize("NFC", name).removesuffix(".md").split())
+    if not re.fullmatch(r"\w[\w-]{0,79}", name) or _RESERVED_BY_WINDOWS.fullmatch(name):
+        raise ExperienceError(f"{name!r} cannot be a file's name everywhere. Use letters, digits, _ and -.")
+    words = re.sub(r"[_-]+", " ", name).strip().capitalize()
+    files: dict[Kind, str] = {
+        "experiences": _EXPERIENCE.format(words=words),
+        "cases": _CASE.format(name=name, words=words),
+    }
+    for kind in files:
+        if taken := [other for other in store.listing(kind) if other.casefold() == name.casefold()]:
+            raise ExperienceError(
+                f"{file_of(kind, taken[0])} exists already. Edit it, or choose another name."
+            )
+    for kind, text in files.items():
+        path = store.root / file_of(kind, name)
+        path.parent.mkdir(exist_ok=True)
+        with path.open("x", encoding="utf-8", newline="\n") as file:
+            file.write(text)
+        show(f"Created {path}")
+    show("Edit both, then run `experience-loader lint`.")

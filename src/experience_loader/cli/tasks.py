@@ -1,0 +1,86 @@
+"""`tasks`: the stored ones."""
+
+import json
+from datetime import UTC, datetime
+
+import click
+
+from experience_loader.cli import options
+from experience_loader.cli.output import show, show_json, show_table
+from experience_loader.cli.timeline import show_events
+from experience_loader.events import encode_event
+from experience_loader.library import Library, resume_task, source_of
+from experience_loader.task import history_of
+
+
+@click.group("tasks")
+def tasks_command() -> None:
+    """List, show, unblock and delete stored tasks."""
+
+
+@tasks_command.command("list")
+@options.library
+@options.as_json
+def list_tasks(library: Library, as_json: bool) -> None:
+    """List the library's stored tasks, the latest first."""
+    tasks = [
+        {"id": task.id, "events": task.events}
+        | {name: _time(getattr(task, name)) for name in ("created", "updated", "expires")}
+        for task in source_of(library).journal.tasks()
+    ]
+    if as_json:
+        show_json({"tasks": tasks})
+    elif tasks:
+        show_table(list(tasks[0]), [list(task.values()) for task in tasks])
+    else:
+        show("This library has no stored tasks.")
+
+
+@tasks_command.command("show")
+@click.argument("task_id", metavar="ID")
+@options.library
+@options.as_json
+def show_task(library: Library, task_id: str, as_json: bool) -> None:
+    """Show a task's events and its intents."""
+    task = resume_task(library, task_id)
+    ledger, events = task.ledger(), history_of(task).events
+    if as_json:
+        encoded = [{"type": name, **json.loads(fields)} for name, fields in map(encode_event, events)]
+        show_json({"id": task_id, "events": encoded, **ledger})
+        return
+    show_events(events)
+    if ledger["intents"]:
+        show()
+        show_table(
+            ("intent", "wants", "status", "reason"), [list(intent.values()) for intent in ledger["intents"]]
+        )
+
+
+@tasks_command.command("dismiss")
+@click.argument("task_id", metavar="ID")
+@click.argument("experience")
+@click.option("--reason", required=True, help="Why the experience is wrong here.")
+@options.subject
+@options.library
+def dismiss(library: Library, task_id: str, experience: str, reason: str, subject: tuple[str, ...]) -> None:
+    """Dismiss an experience in a task, as its host. This lifts a hold in any mode."""
+    about = options.fields("--subject", subject)
+    resume_task(library, task_id).dismiss(experience, subject=about, reason=reason)
+    show(f"Dismissed {experience} for {'that subject' if about else 'the whole task'}.")
+
+
+@tasks_command.command("delete")
+@click.argument("task_ids", metavar="ID...", nargs=-1, required=True)
+@options.library
+def delete(library: Library, task_ids: tuple[str, ...]) -> None:
+    """Delete tasks, with the customers' data in them."""
+    journal = source_of(library).journal
+    for task_id in task_ids:
+        journal.resume(task_id)  # Nothing is deleted if one id is wrong.
+    for task_id in task_ids:
+        journal.delete(task_id)
+        show(f"Deleted {task_id}.")
+
+
+def _time(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds")

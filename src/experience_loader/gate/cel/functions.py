@@ -1,0 +1,284 @@
+"""The functions that a check may call: CEL's own, its common extensions, `time` and `sum`."""
+
+import math
+import re
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+from functools import reduce
+from itertools import product
+from typing import Any, NamedTuple
+
+from experience_loader.format.times import parse_time, zone_named
+from experience_loader.gate.cel.operators import (
+    CHARACTERS_PER_STEP,
+    NUMBERS,
+    Optional,
+    Type,
+    add,
+    contains,
+    known,
+    mismatch,
+    size,
+    type_name,
+    whole,
+)
+from experience_loader.gate.cel.scope import Scope, error
+
+_DURATION = re.compile(r"(\d{1,12}(?:\.\d{1,9})?)(ms|us|d|h|m|s)")
+_UNITS = {
+    "d": "days",
+    "h": "hours",
+    "m": "minutes",
+    "s": "seconds",
+    "ms": "milliseconds",
+    "us": "microseconds",
+}
+_LOWER = str.maketrans("ABCDEFGHIJKLMNOPQRSTUVWXYZ", "abcdefghijklmnopqrstuvwxyz")
+_UPPER = {small: capital for capital, small in _LOWER.items()}
+
+
+class Function(NamedTuple):
+    """A method is a function whose first argument stands before the dot."""
+
+    signatures: frozenset[tuple[str, ...]]
+    apply: Callable[..., Any]
+
+    def takes(self, count: int) -> bool:
+        return any(len(signature) == count for signature in self.signatures)
+
+
+def call(name: str, scope: Scope, *arguments: Any) -> Any:
+    function = FUNCTIONS[name]
+    if tuple(map(type_name, arguments)) not in function.signatures:
+        raise mismatch(name, *arguments)
+    if name not in ("size", "first", "last"):
+        scope.spend(5 + sum(map(_weight, arguments)))
+    return function.apply(scope, *arguments)
+
+
+def _weight(value: object) -> int:
+    if type(value) is str:
+        return len(value) // CHARACTERS_PER_STEP
+    return len(value) if type(value) is list else 0
+
+
+def _function(signatures: str, apply: Callable[..., Any]) -> Function:
+    """`signatures` reads like "string int|double, list": alternatives by `|`, overloads by comma."""
+    anything = "bool|int|double|string|list|map|null_type|timestamp|duration|optional|type"
+    overloads = (
+        part.replace("any", anything).replace("number", "int|double") for part in signatures.split(",")
+    )
+    options = (product(*(place.split("|") for place in overload.split())) for overload in overloads)
+    return Function(frozenset(signature for option in options for signature in option), apply)
+
+
+def _plain(signatures: str, apply: Callable[..., Any]) -> Function:
+    return _function(signatures, lambda _, *arguments: apply(*arguments))
+
+
+def _time(scope: Scope, value: Any) -> datetime:
+    if type(value) in NUMBERS:
+        return datetime.fromtimestamp(value, UTC)
+    return value if isinstance(value, datetime) else parse_time(value, scope.zone)
+
+
+def _duration(value: str | timedelta) -> timedelta:
+    if isinstance(value, timedelta):
+        return value
+    text = value.removeprefix("-")
+    if value != "0" and (not text or len(text) > 100 or _DURATION.sub("", text)):
+        raise error(f'{value[:40]!r} is not a duration such as "24h" or "1h30m"')
+    total = sum((timedelta(**{_UNITS[unit]: float(n)}) for n, unit in _DURATION.findall(text)), timedelta())
+    return total if text == value else -total
+
+
+def _time_part(of_time: Callable[[datetime], int], unit: timedelta | None = None) -> Function:
+    def apply(scope: Scope, value: Any, zone: str | None = None) -> int:
+        if unit and isinstance(value, timedelta):
+            return int(value / unit)
+        return of_time(value.astimezone(zone_named(zone) if zone else scope.zone))
+
+    return _function("timestamp, timestamp string" + (", duration" if unit else ""), apply)
+
+
+def _string(value: Any) -> str:
+    if isinstance(value, datetime):
+        return value.astimezone(UTC).isoformat().replace("+00:00", "Z")
+    if isinstance(value, timedelta):
+        return f"{_string(value.total_seconds())}s"
+    if type(value) is bool:
+        return str(value).lower()
+    return repr(value).removesuffix(".0") if type(value) is float else str(value)
+
+
+def _double(value: Any) -> float:
+    if not math.isfinite(number := float(value)):
+        raise OverflowError
+    return number
+
+
+def _sum(scope: Scope, items: list[Any]) -> Any:
+    return reduce(lambda total, item: add(scope, total, known(item)), items, 0)
+
+
+def _split(scope: Scope, text: str, separator: str, most: int = -1) -> list[str]:
+    scope.spend(text.count(separator))
+    if most == 0:
+        return []
+    return text.split(separator, max(most - 1, -1)) if separator else list(text)
+
+
+def _replace(scope: Scope, text: str, old: str, new: str, most: int = -1) -> str:
+    scope.spend(text.count(old) * (1 + len(new)) // CHARACTERS_PER_STEP)
+    return text.replace(old, new, most)
+
+
+def _join(scope: Scope, items: list[Any], separator: str = "") -> str:
+    if any(type(item) is not str for item in items):
+        raise mismatch("join", next(item for item in items if type(item) is not str))
+    scope.spend((sum(map(len, items)) + len(items) * len(separator)) // CHARACTERS_PER_STEP)
+    return separator.join(items)
+
+
+def _last_index(text: str, part: str) -> int:
+    """`str.rfind` can take quadratic time; `str.find` cannot."""
+    from_end = text[::-1].find(part[::-1])
+    return -1 if from_end < 0 else len(text) - from_end - len(part)
+
+
+def _format(scope: Scope, template: str, values: list[Any]) -> str:
+    remaining = iter(values)
+
+    def fill(place: re.Match[str]) -> str:
+        value = "%" if place[0] == "%%" else known(next(remaining, None))
+        if place[0].endswith("f") and type(value) in NUMBERS:
+            return f"{value:.{place[1] or 6}f}"
+        return str(call("string", scope, value))
+
+    return re.sub(r"%(?:[%sd]|(?:\.(\d))?f)", fill, template)
+
+
+def _slice(scope: Scope, items: Any, start: int, end: int | None = None) -> Any:
+    length = size(scope, items)
+    if not 0 <= start <= (length if end is None else end) <= length:
+        raise error(f"the range from {start} to {end} is not within the size, {length}")
+    return items[start:end]
+
+
+def _ordered(scope: Scope, items: list[Any]) -> list[Any]:
+    kinds = {type_name(known(item)).replace("double", "int") for item in items}
+    if len(kinds) > 1 or kinds - {"int", "string", "bool", "timestamp", "duration"}:
+        raise error("only numbers, strings or times can be put in order, and not mixed")
+    scope.spend(sum(map(_weight, items)))
+    return sorted(items)
+
+
+def _extreme(position: int) -> Function:
+    def apply(scope: Scope, *given: Any) -> Any:
+        items = given[0] if type(given[0]) is list else list(given)
+        if not items:
+            raise error("an empty list has no least or greatest item")
+        return _ordered(scope, items)[position]
+
+    return _function("list, number, number number, number number number", apply)
+
+
+def _distinct(scope: Scope, items: list[Any]) -> list[Any]:
+    if all(type(item) is str for item in items):
+        return list(dict.fromkeys(items))
+    kept: list[Any] = []
+    for item in items:
+        if not contains(scope, item, kept):
+            kept.append(item)
+    return kept
+
+
+def _flatten(scope: Scope, items: list[Any]) -> list[Any]:
+    scope.spend(sum(size(scope, item) for item in items if type(known(item)) is list))
+    return [inner for item in items for inner in (item if type(item) is list else [item])]
+
+
+def _range(scope: Scope, count: int) -> list[int]:
+    scope.spend(max(count, 0))
+    return list(range(count))
+
+
+def _value(optional: Optional) -> Any:
+    if not optional.present:
+        raise error("value() of an optional that has none")
+    return optional.value
+
+
+def _end(items: list[Any], position: int) -> Optional:
+    return Optional(True, known(items[position])) if items else Optional(False)
+
+
+def _has_all(scope: Scope, items: list[Any], wanted: list[Any]) -> bool:
+    return all(contains(scope, item, items) for item in wanted)
+
+
+FUNCTIONS: dict[str, Function] = {
+    "size": _function("string|list|map", size),
+    "sum": _function("list", _sum),
+    "type": _plain("any", lambda value: Type(type_name(value))),
+    "dyn": _plain("any", lambda value: value),
+    "int": _plain(
+        "number|string|timestamp", lambda v: whole(int(v.timestamp() if isinstance(v, datetime) else v))
+    ),
+    "double": _plain("number|string", _double),
+    "string": _plain("number|string|bool|timestamp|duration", _string),
+    "bool": _plain("bool|string", lambda value: bool(("false", "true").index(str(value).lower()))),
+    # Times
+    "time": _function("string|number|timestamp", _time),
+    "timestamp": _function("string|number|timestamp", _time),
+    "duration": _plain("string|duration", _duration),
+    "getFullYear": _time_part(lambda time: time.year),
+    "getMonth": _time_part(lambda time: time.month - 1),
+    "getDate": _time_part(lambda time: time.day),
+    "getDayOfMonth": _time_part(lambda time: time.day - 1),
+    "getDayOfWeek": _time_part(lambda time: time.isoweekday() % 7),
+    "getDayOfYear": _time_part(lambda time: time.timetuple().tm_yday - 1),
+    "getHours": _time_part(lambda time: time.hour, timedelta(hours=1)),
+    "getMinutes": _time_part(lambda time: time.minute, timedelta(minutes=1)),
+    "getSeconds": _time_part(lambda time: time.second, timedelta(seconds=1)),
+    # Strings
+    "contains": _plain("string string", str.__contains__),
+    "startsWith": _plain("string string", str.startswith),
+    "endsWith": _plain("string string", str.endswith),
+    "lowerAscii": _plain("string", lambda text: text.translate(_LOWER)),
+    "upperAscii": _plain("string", lambda text: text.translate(_UPPER)),
+    "trim": _plain("string", str.strip),
+    "indexOf": _plain("string string, string string int", str.find),
+    "lastIndexOf": _plain("string string", _last_index),
+    "charAt": _function("string int", lambda scope, text, at: _slice(scope, text, at)[:1]),
+    "substring": _function("string int, string int int", _slice),
+    "split": _function("string string, string string int", _split),
+    "replace": _function("string string string, string string string int", _replace),
+    "join": _function("list, list string", _join),
+    "format": _function("string list", _format),
+    # Lists
+    "slice": _function("list int int", _slice),
+    "reverse": _function("list|string", lambda scope, items: _slice(scope, items, 0)[::-1]),
+    "sort": _function("list", _ordered),
+    "distinct": _function("list", _distinct),
+    "flatten": _function("list", _flatten),
+    "first": _plain("list", lambda items: _end(items, 0)),
+    "last": _plain("list", lambda items: _end(items, -1)),
+    "lists.range": _function("int", _range),
+    "sets.contains": _function("list list", _has_all),
+    "sets.equivalent": _function("list list", lambda s, a, b: _has_all(s, a, b) and _has_all(s, b, a)),
+    "sets.intersects": _function("list list", lambda s, a, b: any(contains(s, item, a) for item in b)),
+    # Numbers
+    "math.least": _extreme(0),
+    "math.greatest": _extreme(-1),
+    "math.abs": _plain("number", abs),
+    "math.floor": _plain("number", lambda number: float(math.floor(number))),
+    "math.ceil": _plain("number", lambda number: float(math.ceil(number))),
+    "math.round": _plain("number", lambda number: math.copysign(math.floor(abs(number) + 0.5), number)),
+    # Optionals
+    "optional.of": _plain("any", lambda value: Optional(True, value)),
+    "optional.none": _plain("", lambda: Optional(False)),
+    "hasValue": _plain("optional", lambda optional: optional.present),
+    "value": _plain("optional", _value),
+    "orValue": _plain("optional any", lambda optional, other: optional.value if optional.present else other),
+}

@@ -1,0 +1,65 @@
+"""A check, compiled once, that comes out true, false or unknown."""
+
+from datetime import UTC
+from functools import lru_cache
+from typing import Any, Literal, NamedTuple
+
+from experience_loader import limits
+from experience_loader.gate.cel.compiler import Compiler
+from experience_loader.gate.cel.operators import type_name
+from experience_loader.gate.cel.scope import Gap, OutOfSteps, Scope, Unknown
+from experience_loader.gate.cel.syntax import parse
+from experience_loader.gate.facts import RESERVED, View
+
+Outcome = Literal["true", "false", "unknown", "waiting", "prose"]
+
+
+class Answer(NamedTuple):
+    outcome: Outcome
+    values: dict[str, Any]
+    gaps: tuple[Gap, ...] = ()
+
+
+class Budget:
+    """The steps that the checks of one experience share, however many subjects they are run on."""
+
+    def __init__(self) -> None:
+        self.steps = limits.EXPERIENCE_STEPS
+
+
+class Check:
+    def __init__(self, source: str) -> None:
+        compiler = Compiler()
+        self.tree = parse(source)
+        self._evaluate = compiler.compile(self.tree, {})
+        self._size = sum(1 for _ in self.tree.walk())
+        self.kinds = tuple(name for name in compiler.names if name not in RESERVED)
+        self.reads_clock = "now" in compiler.names or "today" in compiler.names
+        self.needs_call = "args" in compiler.names or "tool" in compiler.names
+
+    def run(self, view: View, budget: Budget) -> Answer:
+        allowed = min(budget.steps, limits.CHECK_STEPS)
+        scope = Scope(view.look_up, view.now.tzinfo or UTC, allowed)
+        try:
+            scope.spend(self._size + 20)
+            value = self._evaluate(scope)
+            if type(value) is bool:
+                return Answer("true" if value else "false", scope.values)
+            gaps: tuple[Gap, ...] = (
+                Gap("error", "", f"the check gives a {type_name(value)}, not true or false"),
+            )
+        except Unknown as unknown:
+            gaps = unknown.gaps
+        except (OutOfSteps, RecursionError):
+            gaps = (Gap("error", "", f"the check was cut off at the limit of {limits.CHECK_STEPS:,} steps"),)
+        finally:
+            budget.steps -= allowed - max(scope.steps, 0)
+        if self.needs_call and view.tool is None:
+            return Answer("waiting", scope.values)
+        return Answer("unknown", scope.values, gaps)
+
+
+@lru_cache(maxsize=4096)
+def compile_check(source: str) -> Check:
+    """Raises an `ExperienceError` that says what is wrong with the source."""
+    return Check(source)

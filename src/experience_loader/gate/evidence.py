@@ -1,0 +1,49 @@
+"""Values, made short enough to show to a model or a person."""
+
+import json
+from itertools import islice
+from typing import Any
+
+from experience_loader.format.text import shorten
+from experience_loader.gate.cel.operators import Optional
+
+_ITEMS, _CHARACTERS = 8, 120
+
+
+def brief(value: Any, depth: int = 2) -> Any:
+    """A small JSON value that stands for `value`."""
+    if value is None or type(value) in (bool, int, float):
+        return value
+    if isinstance(value, Optional):
+        return brief(value.value, depth - 1) if depth > 0 else "…"
+    if isinstance(value, dict):
+        if not depth:
+            return f"({len(value)} fields)"
+        shown = {
+            str(key)[:_CHARACTERS]: brief(item, depth - 1) for key, item in islice(value.items(), _ITEMS)
+        }
+        return shown | ({"…": f"{len(value) - _ITEMS} more"} if len(value) > _ITEMS else {})
+    if type(value) is list:
+        if not depth or len(value) > _ITEMS:
+            return f"({len(value)} items)"
+        return [brief(item, depth - 1) for item in value]
+    text = value.isoformat() if hasattr(value, "isoformat") else str(value)
+    return text if len(text) <= _CHARACTERS else text[: _CHARACTERS - 1] + "…"
+
+
+def brief_values(values: dict[str, Any]) -> dict[str, Any]:
+    """Whole histories are left out: the item that decided the check is there under its own name."""
+    return {
+        shorten(name, 80): brief(value)
+        for name, value in islice(values.items(), 3 * _ITEMS)
+        if name not in ("calls", "records") and not name.startswith("records.")
+    }
+
+
+def describe_values(values: dict[str, Any]) -> str:
+    """One line. Values are written as JSON, so that text from a tool cannot pass for ours."""
+    return "; ".join(f"{name} = {shorten(quote(value), 240)}" for name, value in brief_values(values).items())
+
+
+def quote(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, default=str)

@@ -1,0 +1,170 @@
+"""What is known in a task, and the names under which a check reads it."""
+
+from collections.abc import Callable
+from datetime import datetime
+from typing import Any, NamedTuple, NoReturn
+
+from experience_loader.events import Called, Stated
+from experience_loader.format.settings import Settings
+from experience_loader.gate.cel.scope import Gap, Unknown
+from experience_loader.gate.identity import Key, as_id
+from experience_loader.gate.names import id_kind
+from experience_loader.gate.records import Binding, Records, specificity
+
+RESERVED = frozenset(("records", "args", "tool", "calls", "stated", "host", "now", "today"))
+
+
+class About(NamedTuple):
+    """The subject of a statement or a dismissal. An empty one concerns the whole task."""
+
+    args: dict[str, Any]
+    keys: tuple[Key, ...]
+
+    def covers(self, binding: Binding) -> bool:
+        if self.keys:
+            return all(key in binding.keys.values() for key in self.keys)
+        return all(binding.args.get(name) == value for name, value in self.args.items())
+
+
+class Facts:
+    def __init__(self, settings: Settings) -> None:
+        self.calls: list[dict[str, Any]] = []
+        self.host: dict[str, Any] = {}
+        self.left_out: dict[str, None] = {}
+        self._records = Records(settings)
+        self._unabsorbed: list[Called] = []
+        self._statements: list[tuple[About, dict[str, Any]]] = []
+
+    def observe(self, call: Called) -> None:
+        self.calls.append(
+            {
+                "index": len(self.calls),
+                "tool": call.tool,
+                "args": call.args,
+                "result": call.result,
+                "ok": call.ok,
+            }
+        )
+        self._unabsorbed.append(call)
+        for why in call.left_out:
+            self.left_out[f"{call.tool}: {why}"] = None
+
+    def state(self, statement: Stated) -> None:
+        self._statements.append((self.about(statement.subject), statement.facts))
+
+    @property
+    def records(self) -> Records:
+        """Worked out on demand: a process that resumes a long task may need none of them."""
+        while self._unabsorbed:
+            waiting, self._unabsorbed = self._unabsorbed, []
+            for call in waiting:
+                self._records.absorb(call)
+        return self._records
+
+    def bind(
+        self, tool: str, args: dict[str, Any], is_kind: Callable[[str], bool] = lambda _: False
+    ) -> Binding:
+        names_a_record = self._records.settings.records or any(name == "id" or id_kind(name) for name in args)
+        return self.records.bind(tool, args, is_kind) if names_a_record else Binding(args, {}, None)
+
+    def about(self, subject: dict[str, Any]) -> About:
+        # By the name given, not by value: what was said of order 7 must never pass to user 7.
+        named = self.bind("", subject, is_kind=bool).named
+        most = max((specificity(key.kind) for key in named), default=0)
+        return About(subject, tuple(key for key in named if specificity(key.kind) == most))
+
+    def stated(self, binding: Binding) -> dict[str, Any]:
+        """What was said of a narrower subject outweighs what was said of a wider one."""
+        statements = [(about, facts) for about, facts in self._statements if about.covers(binding)]
+        statements.sort(key=lambda statement: (bool(statement[0].args), binding.subject in statement[0].keys))
+        return {name: value for _, facts in statements for name, value in facts.items()}
+
+
+class View:
+    """The facts as the checks about one subject see them. `tool` is None until there is a call."""
+
+    def __init__(self, facts: Facts, binding: Binding, tool: str | None, now: datetime) -> None:
+        self.facts = facts
+        self.binding = binding
+        self.tool = tool
+        self.now = now
+        self._known: dict[str, Any] = {"calls": facts.calls, "now": now}
+
+    def look_up(self, name: str) -> Any:
+        if name not in self._known:
+            self._known[name] = self._reserved(name) if name in RESERVED else self._record(name)
+        return self._known[name]
+
+    def _reserved(self, name: str) -> Any:
+        if name == "today":
+            return self.now.date().isoformat()
+        if name == "records":
+            return _Kinds(self.facts.records)
+        if name == "stated":
+            return _Supplied(self.facts.stated(self.binding), "stated", "has not been stated")
+        if name == "host":
+            return _Supplied(self.facts.host, "host", "has not been supplied by the host")
+        if self.tool is None:
+            raise Unknown(Gap("no_call", name, "there is no call yet"))
+        return self.tool if name == "tool" else self.binding.args
+
+    def _record(self, kind: str) -> dict[str, Any]:
+        records = self.facts.records
+        if key := self.binding.keys.get(kind):
+            fields = records.get(key)
+            if fields is None or key in records.stale:
+                raise Unknown(_unread(records, key))
+            return fields
+        # The subject may point to the record, once it has been read itself.
+        subject = self.binding.subject
+        if subject and subject.kind and (records.get(subject) is None or subject in records.stale):
+            raise Unknown(_unread(records, subject), Gap("not_read", kind, f"its {kind} is not known yet"))
+        if self.binding.args:
+            raise Unknown(Gap("no_subject", kind, f"no {kind} is named, and none follows from what is named"))
+        raise Unknown(Gap("not_read", kind, f"no {kind} has been read yet"))
+
+
+def _unread(records: Records, key: Key) -> Gap:
+    if key in records.stale:
+        return Gap("stale", key.kind, f"{key} may have been changed by {records.stale[key]}; read it again")
+    return Gap("not_read", key.kind, f"{key} has not been read yet")
+
+
+class _Supplied(dict[str, Any]):
+    def __init__(self, facts: dict[str, Any], name: str, complaint: str) -> None:
+        super().__init__(facts)
+        self._name, self._complaint = name, complaint
+
+    def __missing__(self, key: str) -> NoReturn:
+        fact = f"{self._name}.{key}"
+        raise Unknown(Gap("not_stated", fact, f"{fact} {self._complaint}"))
+
+
+class _Kinds(dict[str, list[dict[str, Any]]]):
+    """`records`: a kind that has not been seen is an empty list."""
+
+    def __init__(self, records: Records) -> None:
+        super().__init__({kind: list(known.values()) for kind, known in records.by_kind.items()})
+        for kind in {key.kind for key in records.stale}:
+            self[kind] = [
+                _Stale(fields, key, _unread(records, key))
+                if (key := Key(kind, id_)) in records.stale
+                else fields
+                for id_, fields in records.by_kind[kind].items()
+            ]
+
+    def __missing__(self, kind: str) -> list[dict[str, Any]]:
+        return []
+
+
+class _Stale(dict[str, Any]):
+    """A stale record in a list: still there and still itself, but with every other field unknown."""
+
+    def __init__(self, fields: dict[str, Any], key: Key, gap: Gap) -> None:
+        super().__init__({name: value for name, value in fields.items() if as_id(value) == key.id})
+        self._gap = gap
+
+    def __contains__(self, name: object) -> bool:
+        if not super().__contains__(name):
+            raise Unknown(self._gap)
+        return True

@@ -1,0 +1,119 @@
+"""The gate: whether an experience applies to the facts."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from itertools import islice, product
+from typing import Any
+
+from experience_loader import limits
+from experience_loader.gate.cel.scope import Gap
+from experience_loader.gate.checks import Budget
+from experience_loader.gate.facts import Facts, View
+from experience_loader.gate.identity import Key
+from experience_loader.gate.pointers import pointers
+from experience_loader.gate.rules import Rule, Rulebook
+from experience_loader.gate.verdicts import CheckResult, Finding, Status, Verdict, gaps_of
+
+
+class Gate:
+    def __init__(self, rulebook: Rulebook, facts: Facts, now: datetime) -> None:
+        self.rulebook = rulebook
+        self._facts = facts
+        self._now = now
+
+    def view(self, args: dict[str, Any], tool: str | None = None) -> View:
+        return View(self._facts, self._facts.bind(tool or "", args, self.rulebook.is_kind), tool, self._now)
+
+    def assess(self, rule: Rule, uri: str, subject: dict[str, Any], tool: str | None = None) -> CheckResult:
+        """With no subject and no call, there is a verdict for each record that could be the subject."""
+        subjects = [subject] if subject or tool is not None else self.subjects(rule)
+        budget = Budget()
+        verdicts = [self.verdict(rule, self.view(each, tool), budget) for each in subjects[: limits.SUBJECTS]]
+        if len({verdict.status for verdict in verdicts}) > 1 or len(subjects) > limits.SUBJECTS:
+            names = " and ".join(subjects[0])
+            gap = Gap(
+                "no_subject", "subject", f"it depends on the record, so name the subject by its {names}"
+            )
+            return CheckResult(uri, "needs_facts", verdicts, (gap,))
+        status = verdicts[0].status
+        return CheckResult(
+            uri, status, verdicts, gaps_of(verdicts[-1].findings) if status == "needs_facts" else ()
+        )
+
+    def verdict(self, rule: Rule, view: View, budget: Budget, *, until_excluded: bool = False) -> Verdict:
+        findings = []
+        for clause, check in rule.clauses:
+            if check:
+                outcome, values, gaps = check.run(view, budget)
+                findings.append(Finding(clause, outcome, values, tuple(map(self._with_tool, gaps))))
+            elif clause.role == "exclusion":
+                seen = pointers(clause.text, self._facts.records, self._keys_in_view(view))
+                findings.append(Finding(clause, "prose", {}, pointers=seen))
+            else:
+                findings.append(Finding(clause, "prose", {}))
+            if until_excluded and findings[-1].excludes:
+                break
+        binding = view.binding
+        return Verdict(
+            status=_status(findings),
+            subject=binding.args if view.tool is None else self.subject_of(binding.subject),
+            record=str(binding.subject) if binding.subject else None,
+            findings=tuple(findings),
+            left_out=tuple(islice(reversed(self._facts.left_out), 5)),
+        )
+
+    def subjects(self, rule: Rule) -> list[dict[str, Any]]:
+        """The records seen of the kinds that the checks read, less the kinds that those point to."""
+        if not rule.kinds:
+            return [{}]
+        records = self._facts.records
+        seen = {kind: records.by_kind[kind] for kind in rule.kinds if kind in records.by_kind}
+        pointed_to: set[str] = set()
+        for kind, known in seen.items():
+            if kind not in pointed_to:
+                pointed_to |= {
+                    linked for id_ in islice(known, 20) for linked in records.links(Key(kind, id_))
+                }
+        choices = [
+            [Key(kind, id_) for id_ in known] for kind, known in seen.items() if kind not in pointed_to
+        ]
+        return [
+            {name: value for key in keys for name, value in self.subject_of(key).items()}
+            for keys in islice(product(*choices), limits.SUBJECTS + 1)
+        ]
+
+    def subject_of(self, key: Key | None) -> dict[str, Any]:
+        """The arguments that name a record."""
+        if key is None:
+            return {}
+        declared = next((kind.key for kind in self.rulebook.settings.records if kind.name == key.kind), None)
+        if declared:
+            fields = self._facts.records.get(key) or dict(
+                zip(declared, key.id.rsplit(" ", len(declared) - 1), strict=False)
+            )
+            return {name: fields.get(name) for name in declared}
+        return {f"{key.kind}_id" if key.kind else "id": key.id}
+
+    def _keys_in_view(self, view: View) -> Iterator[Key]:
+        if view.binding.args:
+            return iter(view.binding.keys.values())
+        kinds = self._facts.records.by_kind.items()
+        return (Key(kind, id_) for kind, known in kinds for id_ in islice(reversed(known), 10))
+
+    def _with_tool(self, gap: Gap) -> Gap:
+        if gap.cause not in ("not_read", "stale"):
+            return gap
+        return gap._replace(
+            tool=self._facts.records.readers.get(gap.fact) or self.rulebook.reader_of(gap.fact)
+        )
+
+
+def _status(findings: list[Finding]) -> Status:
+    if any(finding.excludes for finding in findings):
+        return "excluded"
+    outcomes = {finding.outcome for finding in findings}
+    if "unknown" in outcomes:
+        return "needs_facts"
+    if outcomes <= {"prose", "waiting"} or any(finding.leaves_situation_open for finding in findings):
+        return "needs_judgement"
+    return "checks_pass"

@@ -1,0 +1,105 @@
+"""The guard: whether a call may go ahead."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from experience_loader.events import Flagged
+from experience_loader.gate import objections
+from experience_loader.gate.checks import Budget
+from experience_loader.gate.facts import View
+from experience_loader.gate.gate import Gate
+from experience_loader.gate.names import bare_tool, is_listed
+from experience_loader.gate.objections import Action, Objection
+from experience_loader.gate.rules import Rule
+from experience_loader.gate.state import State
+
+_OBJECTIONS_SHOWN = 5
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    """`action` is what the guard found, and `held` whether, in this mode, the call must not run."""
+
+    action: Action
+    held: bool
+    message: str
+    unread: tuple[str, ...] = ()
+    """The URIs of experiences for this tool that have not been read."""
+    objections: tuple[Objection, ...] = ()
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "action": self.action,
+            "held": self.held,
+            "message": self.message,
+            "findings": [objection.to_dict() for objection in self.objections],
+            "unread": list(self.unread),
+        }
+
+
+class Guard:
+    def __init__(self, gate: Gate, state: State, uri_of: Callable[[str], str]) -> None:
+        self._gate = gate
+        self._state = state
+        self._uri_of = uri_of
+
+    def decide(
+        self, tool: str, args: dict[str, Any], call_id: str | None, turn: str | None, faults: list[Objection]
+    ) -> tuple[Decision, Flagged | None]:
+        """The decision, and the event that records it unless the call is simply allowed."""
+        found, unread, subject = [*faults, *self._from_ledger(tool)], [], ""
+        if rules := self._gate.rulebook.for_tool(tool):
+            view = self._gate.view(args, tool)
+            subject = view.binding.subject.id if view.binding.subject else ""
+            for rule in rules:
+                applies, raised = self._from_rule(rule, view, tool)
+                found += raised
+                if applies and rule.experience.name not in self._state.read:
+                    unread.append(self._uri_of(rule.experience.name))
+        if not found:
+            return Decision("allow", False, "", tuple(unread)), None
+
+        found.sort(key=lambda objection: objection.action != "stop")
+        holding = [
+            objection
+            for objection in found
+            if objection.mode != "observe"
+            and not (objection.once and self._state.was_held(bare_tool(tool), subject, objection.key, turn))
+        ]
+        # What would have to be verified is beside the point while something stops the call.
+        shown = [
+            objection for objection in holding or found if objection.action == (holding or found)[0].action
+        ]
+        held, action = bool(holding), found[0].action
+        message = objections.message(tool, shown[:_OBJECTIONS_SHOWN], held=held)
+        keys = [objection.key for objection in shown] if held else []
+        event = Flagged(bare_tool(tool), subject, action, held, keys, shown[0].reason, call_id, turn)
+        return Decision(action, held, message, tuple(unread), tuple(found)), event
+
+    def _from_ledger(self, tool: str) -> Iterator[Objection]:
+        state = self._state
+        if is_listed(tool, state.settings.ending) and (still_open := state.ledger.with_status("open")):
+            yield objections.early_ending(still_open, state.mode)
+        if is_listed(tool, state.settings.transfer) and (stranded := state.ledger.stranded_by_transfer()):
+            yield objections.early_transfer(stranded, state.mode)
+
+    def _from_rule(self, rule: Rule, view: View, tool: str) -> tuple[bool, list[Objection]]:
+        """Whether the experience has a say in this call, and what it says."""
+        name, state = rule.experience.name, self._state
+        mode, uri = self._gate.rulebook.mode_of(name, state.mode), self._uri_of(name)
+        if state.is_dismissed(name, view.binding, mode):
+            return False, []
+        verdict = self._gate.verdict(rule, view, Budget(), until_excluded=True)
+        if verdict.status == "excluded":
+            return False, []
+        raised = [
+            objections.from_check(name, uri, mode, verdict, finding)
+            for finding in verdict.findings
+            if finding.clause.role == "block" and finding.outcome in ("true", "unknown")
+        ]
+        if mode == "enforce":
+            raised += [objections.unusable(str(problem), uri) for problem in rule.broken]
+        if name not in state.read and is_listed(tool, state.settings.read_first):
+            raised.append(objections.unread(name, uri, mode))
+        return True, raised

@@ -1,0 +1,96 @@
+"""What the names of tools and fields say about records."""
+
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+
+_WORD = re.compile(r"[A-Z]+(?![a-z])\d*|[A-Z]?[a-z]+\d*|[^\W_]+")
+_READ_VERBS = frozenset(
+    "get list find search read fetch lookup look query retrieve show "
+    "view describe count calculate check".split()
+)
+_WRITE_VERBS = frozenset(
+    "add book cancel change charge close create delete edit exchange make modify pay put refund remove "
+    "return send set update upsert write".split()
+)
+_PREPOSITIONS = frozenset("by for from in of on to with".split())
+_GENERIC = frozenset(
+    "all data detail details history info information record records status summary up".split()
+)
+_IRREGULAR = {"people": "person", "children": "child", "series": "series", "news": "news", "indices": "index"}
+
+
+@lru_cache(maxsize=4096)
+def words(name: str) -> tuple[str, ...]:
+    return tuple(word.lower() for word in _WORD.findall(name[:200]))
+
+
+@lru_cache(maxsize=4096)
+def id_kind(field: str) -> str | None:
+    """`order` for `order_id`, `orderId` and `OrderID`."""
+    parts = words(field)
+    return "_".join(parts[:-1]) if len(parts) > 1 and parts[-1] == "id" else None
+
+
+@lru_cache(maxsize=4096)
+def singular(name: str) -> str:
+    *before, last = words(name) or ("",)
+    if last in _IRREGULAR:
+        last = _IRREGULAR[last]
+    elif last.endswith("ies") and last not in ("movies", "cookies", "ties"):
+        last = last[:-3] + "y"
+    elif last.endswith(("sses", "shes", "xes", "tches", "nches", "rches", "statuses", "buses", "aliases")):
+        last = last[:-2]
+    elif last.endswith("s") and not last.endswith(("ss", "is", "status", "bus", "alias", "bonus", "campus")):
+        last = last[:-1]
+    return "_".join([*before, last])
+
+
+def bare_tool(tool: str) -> str:
+    """A tool's name without the prefix that an MCP client gave it."""
+    return re.split(r"__|[./:]", tool)[-1] or tool
+
+
+@lru_cache(maxsize=4096)
+def same_tool(listed: str, called: str) -> bool:
+    """Whether two names mean one tool. Two different prefixes are two tools."""
+    shorter, longer = sorted((listed, called), key=len)
+    return listed == called or (
+        longer.endswith(shorter) and longer[: -len(shorter)].endswith(("__", ".", "/", ":"))
+    )
+
+
+def is_listed(tool: str, listed: Iterable[str]) -> bool:
+    return any(same_tool(name, tool) for name in listed)
+
+
+@lru_cache(maxsize=4096)
+def sounds_read_only(tool: str) -> bool:
+    """`get_order` and `orders_list` do; `get_or_create_user` and `check_in` do not."""
+    parts = words(bare_tool(tool))
+    verbs = [word for word in parts if word in _READ_VERBS or word in _WRITE_VERBS]
+    if not verbs or verbs[0] in _WRITE_VERBS or parts[:2] in (("check", "in"), ("check", "out")):
+        return False
+    return not ({"and", "or"} & set(parts) and _WRITE_VERBS & set(verbs))
+
+
+def mention(tool: str, kind: str) -> int:
+    """Where in its name a tool mentions a kind, counted from 1; 0 when it does not."""
+    nouns = "_".join(map(singular, words(bare_tool(tool))))
+    return f"_{nouns}_".rfind(f"_{singular(kind)}_") + 1
+
+
+@lru_cache(maxsize=4096)
+def kind_returned(tool: str) -> str | None:
+    """`order` for `get_order_details`, `list_user_orders` and `find_order_by_email`."""
+    parts = list(words(bare_tool(tool)))
+    verb = next((word for word in parts if word in _READ_VERBS or word in _WRITE_VERBS), None)
+    if verb:
+        parts.remove(verb)
+    nouns: list[str] = []
+    for word in parts:
+        if word in _PREPOSITIONS and nouns:
+            break
+        if word not in _GENERIC and word not in _PREPOSITIONS and word != "id":
+            nouns.append(word)
+    return singular(nouns[-1]) if nouns else None

@@ -1,0 +1,71 @@
+"""Everything that follows from a task's events."""
+
+from datetime import datetime
+
+from experience_loader import events
+from experience_loader.format.settings import Mode, Settings
+from experience_loader.format.times import parse_time, zone_named
+from experience_loader.gate.facts import About, Facts
+from experience_loader.gate.ledger import Intent, Ledger
+from experience_loader.gate.names import is_listed
+from experience_loader.gate.records import Binding
+
+
+class State:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.configured = events.Configured("advise", None)
+        self.facts = Facts(settings)
+        self.ledger = Ledger()
+        self.read: set[str] = set()
+        self.offered: set[str] = set()
+        """The experiences that a search has already returned."""
+        self._dismissals: dict[str, list[tuple[About, events.Dismissed]]] = {}
+        self._holds: dict[tuple[str, str, str], str | None] = {}
+
+    @property
+    def mode(self) -> Mode:
+        return self.configured.mode
+
+    def now(self) -> datetime:
+        zone = zone_named(self.settings.timezone)
+        return parse_time(self.configured.now, zone) if self.configured.now else datetime.now(zone)
+
+    def apply(self, event: events.Event) -> None:
+        match event:
+            case events.Called():
+                self.facts.observe(event)
+                if event.ok and is_listed(event.tool, self.settings.transfer):
+                    self.ledger.hand_off()
+            case events.Configured():
+                self.configured = event
+            case events.HostFacts():
+                self.facts.host = self.facts.host | event.facts
+            case events.Stated():
+                self.facts.state(event)
+            case events.Searched():
+                self.offered.update(event.experiences)
+            case events.Read():
+                self.read.add(event.experience)
+            case events.Flagged():
+                for finding in event.shown:
+                    self._holds.setdefault((event.tool, event.subject, finding), event.turn)
+            case events.Dismissed():
+                self._dismissals.setdefault(event.experience, []).append(
+                    (self.facts.about(event.subject), event)
+                )
+            case events.IntentOpened():
+                self.ledger.intents[event.intent] = Intent(event.intent, event.text)
+            case events.IntentMarked():
+                self.ledger.mark(*event)
+
+    def is_dismissed(self, experience: str, binding: Binding, mode: Mode) -> bool:
+        return any(
+            about.covers(binding) and (dismissal.by == "host" or mode != "enforce")
+            for about, dismissal in self._dismissals.get(experience, ())
+        )
+
+    def was_held(self, tool: str, subject: str, finding: str, turn: str | None) -> bool:
+        """Whether the agent has been told already. Of a hold in the same model turn it has not heard yet."""
+        key = (tool, subject, finding)
+        return key in self._holds and (turn is None or self._holds[key] != turn)

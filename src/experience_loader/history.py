@@ -1,0 +1,80 @@
+"""A task's log and the state that follows from it, kept in step across threads and processes."""
+
+import logging
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from experience_loader.errors import ExperienceError
+from experience_loader.events import Event
+from experience_loader.format.settings import Settings
+from experience_loader.gate.state import State
+from experience_loader.journal.log import Log
+
+logger = logging.getLogger("experience_loader")
+
+
+class History:
+    def __init__(self, log: Log, settings: Settings) -> None:
+        self._log = log
+        self._lock = threading.RLock()
+        self._unsaved: list[Event] = []
+        self.events: list[Event] = []
+        self.state = State(settings)
+
+    @contextmanager
+    def current(self, settings: Settings | None = None) -> Iterator[State]:
+        """The state with every event so far. Nobody else adds one until the block ends."""
+        with self._lock:
+            if (
+                settings is not None
+                and settings is not self.state.settings
+                and settings != self.state.settings
+            ):
+                self._derive(settings)
+            if not self.events:
+                self._catch_up()  # The long first read needs no lock on the log.
+            saved = len(self.events)
+            try:
+                with self._log.exclusive():
+                    self._catch_up()
+                    saved = len(self.events)
+                    for event in self._unsaved:
+                        self.record(event)
+                    yield self.state
+            except BaseException:
+                self._forget_after(saved)
+                raise
+            self._unsaved.clear()
+
+    def record(self, event: Event) -> None:
+        """Call inside `current`."""
+        self._log.append(event)
+        self.events.append(event)
+        self.state.apply(event)
+
+    def note(self, event: Event) -> None:
+        """Record what has happened already. If the log cannot take it now, it is saved later."""
+        with self._lock:
+            self._unsaved.append(event)
+            try:
+                with self.current():
+                    pass
+            except ExperienceError as error:
+                logger.warning("An event could not be stored yet: %s", error)
+
+    def _catch_up(self) -> None:
+        for event in self._log.read(len(self.events)):
+            self.events.append(event)
+            self.state.apply(event)
+
+    def _forget_after(self, saved: int) -> None:
+        """The log has rolled these back."""
+        if len(self.events) > saved:
+            del self.events[saved:]
+            self._derive(self.state.settings)
+
+    def _derive(self, settings: Settings) -> None:
+        self.state = State(settings)
+        for event in self.events:
+            self.state.apply(event)

@@ -1,0 +1,1 @@
+"""Puts the tools, the gate and the guard inside an agent."""

@@ -1,0 +1,73 @@
+"""What every integration does at the two ends of a turn, so that all of them behave alike."""
+
+from experience_loader import events, limits
+from experience_loader.errors import ExperienceError
+from experience_loader.gate import objections
+from experience_loader.history import logger
+from experience_loader.task import Task, history_of, preview_search
+
+_CANDIDATES = 3
+_SHARE_OF_BEST = 0.5
+_CONTEXT_CHARACTERS = 6_000
+_FINISHING = "(finishing)"
+
+
+def on_user_message(task: Task, text: str) -> str | None:
+    """Note the message, and return the candidates to add to the agent's context, if any are new and fit."""
+    task.observe_user(text)
+    if not text.strip():
+        return None
+    try:
+        return _new_candidates(task, text[: limits.QUERY_CHARACTERS])
+    except ExperienceError as error:
+        logger.warning("The user's message could not be searched: %s", error)
+        return None
+
+
+def before_finishing(task: Task) -> str | None:
+    """What to ask an agent that is about to stop with an open intent. It is asked once for each intent."""
+    history = history_of(task)
+    try:
+        with history.current() as state:
+            still_open = state.ledger.with_status("open")
+            unasked = [
+                intent.id for intent in still_open if not state.was_held(_FINISHING, "", intent.id, None)
+            ]
+            if not unasked:
+                return None
+            objection, asks = objections.early_ending(still_open, state.mode), state.mode != "observe"
+            history.record(events.Flagged(_FINISHING, "", "stop", asks, unasked, objection.reason))
+    except ExperienceError as error:
+        logger.warning("The open intents could not be read: %s", error)
+        return None
+    waiting = "If you need the user's answer first, just ask for it."
+    return f"{objection.reason} {objection.next_step} {waiting}" if asks else None
+
+
+def _new_candidates(task: Task, query: str) -> str | None:
+    result = preview_search(task, query, _CANDIDATES)
+    if result.weak_match:
+        return None
+    least = result.candidates[0]["score"] * _SHARE_OF_BEST
+    fitting = (candidate for candidate in result.candidates if candidate["score"] >= least)
+    found = {entry["name"]: entry for candidate in fitting for entry in candidate["experiences"]}
+    lines: dict[str, str] = {}
+    history = history_of(task)
+    with history.current() as state:
+        for name, entry in found.items():
+            line = f"{entry['uri']}\n  {entry['situation']}"
+            is_new = name not in state.offered and name not in state.read
+            if (
+                is_new
+                and entry["status"] != "excluded"
+                and sum(map(len, [line, *lines.values()])) < _CONTEXT_CHARACTERS
+            ):
+                lines[name] = line
+        if not lines:
+            return None
+        history.record(events.Searched(query, list(lines)))
+    # Worded as facts: some clients treat orders in added context as an injection.
+    opening = (
+        "These experiences from earlier tasks may fit this message. read_experience gives the whole of one."
+    )
+    return "\n".join([opening, *lines.values()])

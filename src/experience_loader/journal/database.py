@@ -1,0 +1,100 @@
+"""A private SQLite file that several processes share, with numbered migrations."""
+
+import os
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from experience_loader.errors import ExperienceError
+
+_WAIT_SECONDS = 20
+
+
+class Database:
+    """Migration N is a list of statements that leads from version N - 1 to N."""
+
+    def __init__(self, path: Path, migrations: Sequence[Sequence[str]]) -> None:
+        self.path = path
+        self._migrations = migrations
+        self._lock = threading.RLock()
+        self._connections: dict[int, sqlite3.Connection] = {}
+
+    def __del__(self) -> None:
+        if connection := self._connections.get(os.getpid()):
+            connection.close()
+
+    def query(self, statement: str, *parameters: object) -> list[Any]:
+        with self._connection() as connection:
+            return connection.execute(statement, parameters).fetchall()
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        with self._connection() as connection:
+            connection.execute("BEGIN IMMEDIATE")
+            try:
+                yield
+                connection.execute("COMMIT")
+            finally:
+                if connection.in_transaction:
+                    connection.execute("ROLLBACK")
+
+    @contextmanager
+    def _connection(self) -> Iterator[sqlite3.Connection]:
+        with self._lock:
+            try:
+                # A connection must not cross a fork.
+                if os.getpid() not in self._connections:
+                    self._connections[os.getpid()] = self._open()
+                yield self._connections[os.getpid()]
+            except (sqlite3.Error, OSError) as error:
+                raise ExperienceError(f"{self.path} cannot be used: {error}.") from error
+
+    def _open(self) -> sqlite3.Connection:
+        self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        # SQLite gives its side files the permissions of this one. `touch` opens only a file that is
+        # missing, which matters: closing any descriptor of an open database would drop its locks.
+        self.path.touch(mode=0o600)
+        connection = sqlite3.connect(self.path, _WAIT_SECONDS, isolation_level=None, check_same_thread=False)
+        try:
+            _use_write_ahead_log(connection)
+            for pragma in ("synchronous = NORMAL", "foreign_keys = ON", "secure_delete = ON"):
+                connection.execute(f"PRAGMA {pragma}")
+            if self._version(connection) < len(self._migrations):
+                self._migrate(connection)
+        except BaseException:
+            connection.close()
+            raise
+        return connection
+
+    def _version(self, connection: sqlite3.Connection) -> int:
+        version: int = connection.execute("PRAGMA user_version").fetchone()[0]
+        if version > len(self._migrations):
+            raise ExperienceError(
+                f"{self.path} was written by a newer experience-loader. Upgrade to open it."
+            )
+        return version
+
+    def _migrate(self, connection: sqlite3.Connection) -> None:
+        connection.execute("BEGIN IMMEDIATE")
+        for migration in self._migrations[self._version(connection) :]:
+            for statement in migration:
+                connection.execute(statement)
+        connection.execute(f"PRAGMA user_version = {len(self._migrations)}")
+        connection.execute("COMMIT")
+
+
+def _use_write_ahead_log(connection: sqlite3.Connection) -> None:
+    """This switch does not wait for a lock by itself, so processes that start together take turns."""
+    deadline = time.monotonic() + _WAIT_SECONDS
+    while True:
+        try:
+            connection.execute("PRAGMA journal_mode = WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if "locked" not in str(error) or time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)

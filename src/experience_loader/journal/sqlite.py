@@ -1,0 +1,132 @@
+"""Stored tasks in SQLite, outside the library and readable by their owner alone."""
+
+import os
+import time
+from contextlib import AbstractContextManager
+from typing import NamedTuple
+
+from experience_loader.errors import ExperienceError
+from experience_loader.events import Event, decode_event, encode_event
+from experience_loader.folders import state_folder
+from experience_loader.journal.database import Database
+
+_DEFAULT_DAYS = 7
+
+# Released migrations never change. Add a new one at the end.
+MIGRATIONS = [
+    [
+        """CREATE TABLE tasks (
+            key INTEGER PRIMARY KEY AUTOINCREMENT,
+            library TEXT NOT NULL,
+            id TEXT NOT NULL,
+            created REAL NOT NULL,
+            updated REAL NOT NULL,
+            expires REAL NOT NULL,
+            length INTEGER NOT NULL DEFAULT 0,
+            UNIQUE (library, id))""",
+        "CREATE INDEX tasks_by_expiry ON tasks (expires)",
+        """CREATE TABLE events (
+            task INTEGER NOT NULL REFERENCES tasks ON DELETE CASCADE,
+            position INTEGER NOT NULL,
+            at REAL NOT NULL,
+            type TEXT NOT NULL,
+            fields TEXT NOT NULL,
+            PRIMARY KEY (task, position))""",
+    ],
+]
+
+
+class StoredTask(NamedTuple):
+    id: str
+    created: float
+    updated: float
+    expires: float
+    events: int
+
+
+class SqliteJournal:
+    """The stored tasks of one library."""
+
+    def __init__(self, library: str) -> None:
+        self._library = library
+        self._lifetime = _lifetime()
+        self._database = Database(state_folder() / "tasks.sqlite", MIGRATIONS)
+
+    def open(self, task_id: str) -> "SqliteLog":
+        """The task's log, which is new if there was none or it had expired."""
+        now, query = time.time(), self._database.query
+        with self._database.transaction():
+            query("DELETE FROM tasks WHERE expires <= ?", now)
+            if (key := self._key(task_id)) is None:
+                insert = "INSERT INTO tasks (library, id, created, updated, expires) VALUES (?, ?, ?, ?, ?)"
+                query(insert, self._library, task_id, now, now, now + self._lifetime)
+                key = query("SELECT last_insert_rowid()")[0][0]
+        return SqliteLog(self._database, key, task_id, self._lifetime)
+
+    def resume(self, task_id: str) -> "SqliteLog":
+        key = self._key(task_id) if self._database.path.exists() else None
+        if key is None:
+            raise ExperienceError(f"The task {task_id!r} is unknown or has expired.")
+        return SqliteLog(self._database, key, task_id, self._lifetime)
+
+    def tasks(self) -> list[StoredTask]:
+        """The most recently used first."""
+        self._database.query("DELETE FROM tasks WHERE expires <= ?", time.time())
+        select = (
+            "SELECT id, created, updated, expires, length FROM tasks WHERE library = ? ORDER BY updated DESC"
+        )
+        return [StoredTask(*row) for row in self._database.query(select, self._library)]
+
+    def delete(self, task_id: str) -> None:
+        self._database.query("DELETE FROM tasks WHERE library = ? AND id = ?", self._library, task_id)
+        self._database.query("PRAGMA wal_checkpoint(TRUNCATE)")  # The log file holds the old pages too.
+
+    def _key(self, task_id: str) -> int | None:
+        select = "SELECT key FROM tasks WHERE library = ? AND id = ? AND expires > ?"
+        return next(
+            (key for (key,) in self._database.query(select, self._library, task_id, time.time())), None
+        )
+
+
+class SqliteLog:
+    def __init__(self, database: Database, key: int, task_id: str, lifetime: float) -> None:
+        self._database = database
+        self._key = key
+        self._task_id = task_id
+        self._lifetime = lifetime
+
+    def exclusive(self) -> AbstractContextManager[object]:
+        return self._database.transaction()
+
+    def read(self, start: int) -> list[Event]:
+        if self._length() == start:
+            return []
+        select = "SELECT type, fields FROM events WHERE task = ? AND position >= ? ORDER BY position"
+        return [decode_event(*row) for row in self._database.query(select, self._key, start)]
+
+    def append(self, event: Event) -> None:
+        now, query = time.time(), self._database.query
+        query(
+            "INSERT INTO events VALUES (?, ?, ?, ?, ?)", self._key, self._length(), now, *encode_event(event)
+        )
+        update = "UPDATE tasks SET length = length + 1, updated = ?, expires = ? WHERE key = ?"
+        query(update, now, now + self._lifetime, self._key)
+
+    def _length(self) -> int:
+        rows = self._database.query(
+            "SELECT length FROM tasks WHERE key = ? AND expires > ?", self._key, time.time()
+        )
+        if not rows:
+            raise ExperienceError(f"The task {self._task_id!r} has expired or was deleted.")
+        return int(rows[0][0])
+
+
+def _lifetime() -> float:
+    given = os.environ.get("EXPERIENCE_TASK_DAYS") or str(_DEFAULT_DAYS)
+    try:
+        days = float(given)
+    except ValueError:
+        days = 0
+    if not 0 < days <= 36_500:
+        raise ExperienceError(f"EXPERIENCE_TASK_DAYS must be a positive number of days, not {given!r}.")
+    return days * 86_400

@@ -1,0 +1,48 @@
+"""Feeds a recorded conversation through a real `Task`."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from experience_loader.errors import ExperienceError
+from experience_loader.format.settings import Mode
+from experience_loader.gate.guard import Decision
+from experience_loader.gate.names import bare_tool
+from experience_loader.library import Library
+from experience_loader.task import Task
+from experience_loader.tools import TOOLS, run_tool
+from experience_loader.transcripts.conversation import Call, Conversation, Result, Said, Step
+
+
+def start_task(library: Library, conversation: Conversation, *, now: str | None, mode: Mode | None) -> Task:
+    return library.task(mode=mode, now=now or conversation.now)
+
+
+def play(task: Task, conversation: Conversation) -> Iterator[tuple[Step, Decision | None]]:
+    """Each step once the task has seen it, a call with its decision. A held call ran all the same."""
+    for step in conversation.steps:
+        decision = None
+        match step:
+            case Said(by_user=True):
+                task.observe_user(step.text)
+            case Call() if bare_tool(step.tool) in TOOLS:
+                _repeat_own_tool(task, step)
+            case Call():
+                decision = task.before_call(step.tool, step.args, call_id=step.call_id, turn=step.message)
+            case Result(call=call) if bare_tool(call.tool) not in TOOLS and not _was_held(step):
+                task.observe(call.tool, call.args, step.content, ok=step.ok, call_id=call.call_id)
+        yield step, decision
+
+
+def _repeat_own_tool(task: Task, call: Call) -> None:
+    """What the agent read, stated, dismissed and marked counts again. Its searches change no decision."""
+    name = bare_tool(call.tool)
+    if name in ("read_experience", "check_experience", "track_intent"):
+        with suppress(ExperienceError):  # It may name an experience that this library lacks.
+            run_tool(
+                task, name, {key: value for key, value in call.args.items() if key in TOOLS[name].fields}
+            )
+
+
+def _was_held(result: Result) -> bool:
+    """In a transcript of a guarded agent, our own message stands where the call's result would."""
+    return f"Held: {result.call.tool} was not run." in str(result.content)[:400]

@@ -1,0 +1,88 @@
+"""`Library`: the way in."""
+
+import os
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any
+
+from experience_loader import arguments
+from experience_loader.errors import ExperienceError
+from experience_loader.events import Configured, HostFacts
+from experience_loader.format.settings import Mode, parse_mode
+from experience_loader.history import History
+from experience_loader.journal.log import MemoryLog
+from experience_loader.replies import SearchResult, read_reply, search_reply
+from experience_loader.source import Source
+from experience_loader.stores import open_store
+from experience_loader.task import Task
+
+
+class Library:
+    """One user's cases and experiences. Changes to its files show within a second.
+
+    `location` is a memories folder, an OpenViking workspace or a starter such as `"starter:airline"`.
+    `encoder` is a model's hub id or folder, the URL of an embeddings endpoint, or `"none"`.
+    """
+
+    def __init__(
+        self,
+        location: str | os.PathLike[str],
+        *,
+        user: str | None = None,
+        encoder: str | os.PathLike[str] | None = None,
+    ) -> None:
+        self._source = Source(open_store(location, user), None if encoder is None else os.fspath(encoder))
+        self._source.catalog.shelf()  # A broken library.toml should fail here, not at the first call.
+
+    def search(self, query: str, limit: int = 10) -> SearchResult:
+        """The cases most like `query`, each with its experiences."""
+        query, matches = self._source.find(query, limit)
+        return search_reply(query, matches, self._source.rulebook(matches.shelf))
+
+    def read(self, uri: str) -> str:
+        """An experience's Markdown, by its URI or its name."""
+        shelf, experience = self._source.experience(uri)
+        return read_reply(experience, shelf)
+
+    def task(
+        self,
+        *,
+        id: str | None = None,
+        mode: Mode | None = None,
+        now: str | datetime | None = None,
+        host: Mapping[str, Any] | None = None,
+    ) -> Task:
+        """A task for one conversation, kept in memory; or, with an `id`, a stored one, new or resumed.
+
+        A new task's mode is `advise`. A resumed one keeps its mode, clock and `host` unless given others.
+        """
+        shelf = self._source.catalog.shelf()
+        mode = None if mode is None else parse_mode(mode)
+        clock = None if now is None else arguments.clock(now)
+        supplied = arguments.mapping("host", host)
+        log = MemoryLog() if id is None else self._source.journal.open(arguments.text("task id", id, 200))
+        history = History(log, shelf.settings)
+        with history.current() as state:
+            earlier = state.configured if history.events else Configured("advise", shelf.settings.now)
+            configured = Configured(mode or earlier.mode, clock or earlier.now)
+            if broken := self._source.broken_policy(shelf, configured.mode):
+                raise ExperienceError(f"enforce cannot start with a broken experience. {broken[0]}")
+            if configured != earlier or not history.events:
+                history.record(configured)
+            if state.facts.host | supplied != state.facts.host:
+                history.record(HostFacts(supplied))
+        return Task(self._source, history, id)
+
+
+def source_of(library: Library) -> Source:
+    """For the package's own surfaces, which need more than the public methods."""
+    return library._source
+
+
+def resume_task(library: Library, task_id: str) -> Task:
+    """A stored task as it stands. Unlike `Library.task`, this starts nothing, so an unknown id is an error."""
+    source = source_of(library)
+    log = source.journal.resume(arguments.text("task id", task_id, 200))
+    history = History(log, source.catalog.shelf().settings)
+    with history.current():
+        return Task(source, history, task_id)

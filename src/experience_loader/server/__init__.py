@@ -1,0 +1,1 @@
+"""Serves the agent's tools over MCP."""

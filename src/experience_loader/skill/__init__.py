@@ -1,0 +1,10 @@
+"""The agent skill that ships in the package."""
+
+from pathlib import Path
+
+FOLDER = Path(__file__).parent / "experience-loader"
+
+
+def instructions() -> str:
+    """SKILL.md without its front matter."""
+    return (FOLDER / "SKILL.md").read_text(encoding="utf-8").split("---\n", 2)[2].strip()

@@ -1,0 +1,91 @@
+"""An open library, as its tasks see it."""
+
+import threading
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from experience_loader import arguments
+from experience_loader.errors import ExperienceError
+from experience_loader.format.experience import Experience
+from experience_loader.format.problems import Problem
+from experience_loader.format.settings import Mode
+from experience_loader.gate.names import is_listed
+from experience_loader.gate.rules import Rulebook
+from experience_loader.stores.catalog import Catalog
+from experience_loader.stores.protocol import Store
+from experience_loader.stores.shelf import Shelf
+
+if TYPE_CHECKING:
+    from experience_loader.journal.sqlite import SqliteJournal
+    from experience_loader.search import Matches, Searcher
+
+
+class Source:
+    """Search and the journal are loaded on first use: a process that only guards calls needs neither."""
+
+    def __init__(self, store: Store, encoder: str | None) -> None:
+        self.catalog = Catalog(store)
+        self._encoder = encoder
+        self._lock = threading.Lock()
+        self._searcher: Searcher | None = None
+        self._compiled: tuple[Shelf, Rulebook] | None = None
+
+    def rulebook(self, shelf: Shelf) -> Rulebook:
+        compiled = self._compiled
+        if compiled is None or compiled[0] is not shelf:
+            compiled = self._compiled = shelf, Rulebook(shelf.active, shelf.settings)
+        return compiled[1]
+
+    def experience(self, uri: str) -> tuple[Shelf, Experience]:
+        try:
+            shelf = self.catalog.shelf()
+            return shelf, shelf.get(uri)
+        except ExperienceError:
+            shelf = self.catalog.shelf(fresh=True)  # It may have been written a moment ago.
+            return shelf, shelf.get(uri)
+
+    def broken(self, shelf: Shelf) -> list[Problem]:
+        """The files that cannot be read and the checks that do not compile."""
+        rules = self.rulebook(shelf).rules()
+        return [*shelf.unreadable.values(), *(problem for rule in rules for problem in rule.broken)]
+
+    def broken_policy(self, shelf: Shelf, mode: Mode) -> list[Problem]:
+        """What is wrong with the experiences that `mode` enforces."""
+        rulebook = self.rulebook(shelf)
+        enforced = [name for name in shelf.active if rulebook.mode_of(name, mode) == "enforce"]
+        broken = [problem for name in enforced for problem in rulebook.rule(shelf.active[name]).broken]
+        return self.unreadable_policy(shelf, mode) + broken
+
+    def unreadable_policy(self, shelf: Shelf, mode: Mode) -> list[Problem]:
+        rulebook = self.rulebook(shelf)
+        return [
+            problem for name, problem in shelf.unreadable.items() if rulebook.mode_of(name, mode) == "enforce"
+        ]
+
+    def enforces_some(self, tool: str) -> bool:
+        """Whether, when the library could last be read, library.toml enforced an experience for this tool."""
+        shelf = self.catalog.last
+        modes = shelf.settings.modes.items() if shelf else ()
+        enforced = [
+            shelf.active[name] for name, mode in modes if mode == "enforce" and shelf and name in shelf.active
+        ]
+        return any(is_listed(str(tool), experience.tools) for experience in enforced)
+
+    def find(self, query: object, limit: object) -> tuple[str, "Matches"]:
+        text, count = arguments.text("query", query), arguments.search_limit(limit)
+        return text, self.searcher().find(text, count)
+
+    def searcher(self) -> "Searcher":
+        with self._lock:
+            if self._searcher is None:
+                from experience_loader.search import Searcher
+
+                self._searcher = Searcher(self.catalog, encoder=self._encoder)
+            return self._searcher
+
+    @cached_property
+    def journal(self) -> "SqliteJournal":
+        from experience_loader.journal.sqlite import SqliteJournal
+
+        store = self.catalog.store
+        return SqliteJournal(f"{store.identity}\n{store.user}")

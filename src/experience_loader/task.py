@@ -1,0 +1,246 @@
+"""`Task`: one conversation's facts, verdicts, holds and intents."""
+
+from collections.abc import Mapping
+from functools import cache
+from typing import Any, Literal
+
+from experience_loader import arguments, events, limits
+from experience_loader.errors import ExperienceError
+from experience_loader.format.experience import Experience
+from experience_loader.format.text import encodable
+from experience_loader.gate import objections
+from experience_loader.gate.gate import Gate
+from experience_loader.gate.guard import Decision, Guard
+from experience_loader.gate.ledger import parse_mark
+from experience_loader.gate.results import open_result
+from experience_loader.gate.state import State
+from experience_loader.gate.verdicts import CheckResult
+from experience_loader.history import History, logger
+from experience_loader.replies import SearchResult, read_reply, search_reply
+from experience_loader.source import Source
+from experience_loader.stores.shelf import Shelf
+
+
+class Task:
+    """Made by `Library.task`. Its methods may be called from several threads."""
+
+    def __init__(self, source: Source, history: History, id: str | None) -> None:
+        self.id = id
+        self._source = source
+        self._history = history
+
+    def observe_user(self, text: str) -> None:
+        """Note what the user said."""
+        self._history.note(events.UserMessage(encodable(str(text)[: limits.TEXT_CHARACTERS])))
+
+    def observe(
+        self,
+        tool: str,
+        args: Mapping[str, Any] | str | None,
+        result: object,
+        *,
+        ok: bool | None = None,
+        call_id: str | None = None,
+        read_only: bool | None = None,
+    ) -> None:
+        """Turn a call's result, as text or parsed, into facts. No result makes this raise.
+
+        `ok` overrides what the result says of failure. `read_only` is the tool's MCP annotation.
+        """
+        value, seems_ok, left_out = open_result(result)
+        succeeded = seems_ok if ok is None else bool(ok)
+        annotation = None if read_only is None else bool(read_only)
+        given = arguments.call_arguments(args)
+        self._history.note(
+            events.Called(
+                encodable(str(tool)), given, value, succeeded, _label(call_id), annotation, left_out
+            )
+        )
+
+    def search(self, query: str, limit: int = 10) -> SearchResult:
+        """As `Library.search`, with each experience's status and verdict."""
+        reply = preview_search(self, query, limit)
+        names = [found["name"] for candidate in reply.candidates for found in candidate["experiences"]]
+        self._history.note(events.Searched(reply.query, list(dict.fromkeys(names))))
+        return reply
+
+    def read(self, uri: str, *, subject: Mapping[str, Any] | None = None) -> str:
+        """As `Library.read`, under the current verdict."""
+        shelf, experience = self._source.experience(uri)
+        with self._history.current(shelf.settings) as state:
+            result = self._assess(shelf, state, experience, arguments.mapping("subject", subject))
+            self._history.record(events.Read(experience.name))
+        return read_reply(experience, shelf, result)
+
+    def check(
+        self,
+        uri: str,
+        *,
+        subject: Mapping[str, Any] | None = None,
+        stated: Mapping[str, Any] | None = None,
+        args: Mapping[str, Any] | None = None,
+    ) -> CheckResult:
+        """Test an experience against the facts so far.
+
+        `subject` names a record as a call would. `stated` is remembered for that subject. `args` are
+        those of a call that is being considered, for the checks that otherwise wait for one.
+        """
+        shelf, experience = self._source.experience(uri)
+        about = arguments.mapping("args", args) | arguments.mapping("subject", subject)
+        said = arguments.mapping("stated", stated)
+        tool = None if args is None else next(iter(experience.tools), "")
+        with self._history.current(shelf.settings) as state:
+            if said:
+                self._history.record(
+                    events.Stated(self._subject(shelf, state, experience, about, tool), said)
+                )
+            return self._assess(shelf, state, experience, about, tool)
+
+    def before_call(
+        self,
+        tool: str,
+        args: Mapping[str, Any] | str | None = None,
+        *,
+        call_id: str | None = None,
+        turn: str | int | None = None,
+    ) -> Decision:
+        """Decide on a call before it runs. If the decision is `held`, give its message to the model instead.
+
+        Calls with the same `turn` came in one model reply, so none of them is a retry of another.
+        """
+        try:
+            shelf = self._source.catalog.shelf()
+            given = arguments.call_arguments(args)
+            with self._history.current(shelf.settings) as state:
+                faults = [
+                    objections.unusable(str(p), None)
+                    for p in self._source.unreadable_policy(shelf, state.mode)
+                ]
+                guard = Guard(self._gate(shelf, state), state, shelf.uri)
+                decision, event = guard.decide(encodable(tool), given, _label(call_id), _label(turn), faults)
+                if event:
+                    self._history.record(event)
+        except Exception as fault:
+            return self._decide_despite(fault, tool)
+        return decision
+
+    def dismiss(
+        self,
+        uri: str,
+        *,
+        reason: str,
+        subject: Mapping[str, Any] | None = None,
+        by: Literal["host", "agent"] = "host",
+    ) -> None:
+        """Take away an experience's say over calls about `subject`, or over all calls of this task."""
+        shelf, experience = self._source.experience(uri)
+        if by not in ("host", "agent"):
+            raise ExperienceError(f"`by` must be host or agent, not {by!r}.")
+        about, reason = arguments.mapping("subject", subject), arguments.text("reason", reason)
+        with self._history.current(shelf.settings) as state:
+            if (
+                by == "agent"
+                and self._source.rulebook(shelf).mode_of(experience.name, state.mode) == "enforce"
+            ):
+                raise ExperienceError(f"{experience.name} is enforced, so only the host can dismiss it.")
+            self._history.record(events.Dismissed(experience.name, about, reason, by))
+
+    def open_intent(self, text: str) -> str:
+        """Add something that the user wants to the ledger, and return its id."""
+        text = arguments.text("intent", text)
+        with self._history.current() as state:
+            intent = state.ledger.next_id()
+            self._history.record(events.IntentOpened(intent, text))
+        return intent
+
+    def mark(
+        self,
+        intent: str,
+        mark: str,
+        *,
+        reason: str | None = None,
+        uri: str | None = None,
+        subject: Mapping[str, Any] | None = None,
+    ) -> None:
+        """Set an intent's status, by a return marker or by name.
+
+        `RETURN_NOT_APPLICABLE` leaves the intent open, and drops the experience `uri` for `subject` as
+        the agent's dismissal would.
+        """
+        given = arguments.text("reason", reason).strip() if reason and str(reason).strip() else ""
+        status, given = parse_mark(arguments.text("mark", mark), given)
+        dropped = self._source.experience(uri)[1] if uri and status is None else None
+        with self._history.current() as state:
+            known = state.ledger.get(intent)
+            if status:
+                self._history.record(events.IntentMarked(known.id, status, given))
+            elif dropped:
+                about = arguments.mapping("subject", subject)
+                self._history.record(
+                    events.Dismissed(dropped.name, about, given or "not applicable", "agent")
+                )
+
+    def ledger(self) -> dict[str, Any]:
+        """The `intents`, whether the task `may_end`, and what a transfer has to `hand_off`."""
+        with self._history.current() as state:
+            return state.ledger.to_dict()
+
+    def _gate(self, shelf: Shelf, state: State) -> Gate:
+        return Gate(self._source.rulebook(shelf), state.facts, state.now())
+
+    def _assess(
+        self,
+        shelf: Shelf,
+        state: State,
+        experience: Experience,
+        subject: dict[str, Any],
+        tool: str | None = None,
+    ) -> CheckResult:
+        gate = self._gate(shelf, state)
+        return gate.assess(gate.rulebook.rule(experience), shelf.uri(experience.name), subject, tool)
+
+    def _subject(
+        self, shelf: Shelf, state: State, experience: Experience, given: dict[str, Any], tool: str | None
+    ) -> dict[str, Any]:
+        """Whom a statement is about: the one named, else the only candidate, else the whole task."""
+        gate = self._gate(shelf, state)
+        if tool is not None:
+            given = gate.subject_of(gate.view(given, tool).binding.subject)
+        candidates = [given] if given else gate.subjects(gate.rulebook.rule(experience))
+        return candidates[0] if len(candidates) == 1 else {}
+
+    def _decide_despite(self, fault: Exception, tool: str) -> Decision:
+        state = self._history.state
+        enforces = state.mode == "enforce" or (state.mode == "advise" and self._source.enforces_some(tool))
+        outcome = "held" if enforces else "let through"
+        logger.error(
+            "The guard failed, so %s is %s: %s",
+            tool,
+            outcome,
+            fault,
+            exc_info=not isinstance(fault, ExperienceError),
+        )
+        if not enforces:
+            return Decision("allow", False, "")
+        objection = objections.guard_failed(fault)
+        return Decision(
+            "verify", True, objections.message(tool, [objection], held=True), objections=(objection,)
+        )
+
+
+def history_of(task: Task) -> History:
+    """For the package's own surfaces, which need more than the public methods."""
+    return task._history
+
+
+def preview_search(task: Task, query: str, limit: int) -> SearchResult:
+    """A search that the task does not remember, since the agent may never see its result."""
+    query, matches = task._source.find(query, limit)
+    shelf = matches.shelf
+    with task._history.current(shelf.settings) as state:
+        assess = cache(lambda experience: task._assess(shelf, state, experience, {}))
+        return search_reply(query, matches, task._source.rulebook(shelf), assess)
+
+
+def _label(given: object) -> str | None:
+    return None if given is None else encodable(str(given))

@@ -1,0 +1,276 @@
+"""The agent's tools, defined once for every surface that serves them."""
+
+import json
+import secrets
+import threading
+from collections import OrderedDict
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, NamedTuple
+
+from experience_loader import arguments, limits
+from experience_loader.errors import ExperienceError, did_you_mean
+from experience_loader.format.settings import Mode
+from experience_loader.library import Library, resume_task
+from experience_loader.task import Task, history_of
+from experience_loader.values import parse_if_json
+
+Reply = str | dict[str, Any]
+
+_TASKS_KEPT = 1_000
+
+
+def _field(kind: str, description: str, **more: object) -> dict[str, Any]:
+    return {"type": kind, "description": description, **more}
+
+
+_URI = _field("string", "The experience's `uri`, as search_experience returned it.")
+_SUBJECT = _field("object", 'The record in question, named as in a tool call: {"reservation_id": "ZFA04Y"}.')
+# Only where the host neither supplies the task nor shows us the tool results.
+_WITHOUT_HOST = {
+    "task_id": _field(
+        "string", "The `task_id` from an earlier reply in this conversation, if there was one."
+    ),
+    "tool_results": _field(
+        "array",
+        "Results of other tools that you have not passed yet, unchanged and in order. They become facts.",
+        items={
+            "type": "object",
+            "properties": {
+                "tool": _field("string", "The tool's name."),
+                "args": _field("object", "The arguments that it was called with."),
+                "result": {"description": "What it returned, as text or JSON."},
+            },
+            "required": ["tool", "result"],
+        },
+    ),
+}
+
+
+class Tool(NamedTuple):
+    name: str
+    description: str
+    fields: dict[str, dict[str, Any]]
+    required: tuple[str, ...]
+    run: Callable[..., Reply]
+    """Takes the task, or the library when there is none, and then the fields."""
+    needs_task: bool = False
+    takes_results: bool = False
+
+    def schema(self, *, hosted: bool) -> dict[str, Any]:
+        """The JSON Schema of the arguments. `hosted` means that the host supplies the task."""
+        added = [] if hosted else ["task_id", *(["tool_results"] if self.takes_results else [])]
+        properties = self.fields | {name: _WITHOUT_HOST[name] for name in added}
+        return {"type": "object", "properties": properties, "required": list(self.required)}
+
+
+def _search(source: Library | Task, query: str, limit: int = 10) -> Reply:
+    return source.search(query, limit).to_dict()
+
+
+def _read(source: Library | Task, experience_uri: str) -> Reply:
+    return source.read(experience_uri)
+
+
+def _check(
+    task: Task,
+    experience_uri: str,
+    subject: dict[str, Any] | None = None,
+    stated: dict[str, Any] | None = None,
+    args: dict[str, Any] | None = None,
+    dismiss_reason: str | None = None,
+) -> Reply:
+    reply = task.check(experience_uri, subject=subject, stated=stated, args=args).to_dict()
+    if dismiss_reason:
+        task.dismiss(experience_uri, subject=subject or args, reason=dismiss_reason, by="agent")
+        reply["dismissed"] = True
+    return reply
+
+
+def _track(
+    task: Task,
+    open: list[str] | str = "",
+    intent_id: str | None = None,
+    mark: str | None = None,
+    reason: str | None = None,
+    experience_uri: str | None = None,
+    subject: dict[str, Any] | None = None,
+) -> Reply:
+    if (intent_id is None) != (mark is None):
+        raise ExperienceError("To mark an intent, give both `intent_id` and `mark`.")
+    texts = [
+        arguments.text("intent", text) for text in (open if isinstance(open, list) else filter(None, [open]))
+    ]
+    if intent_id is not None and mark is not None:
+        task.mark(intent_id, mark, reason=reason, uri=experience_uri, subject=subject)
+    opened = [task.open_intent(text) for text in texts]
+    return ({"opened": opened} if opened else {}) | task.ledger()
+
+
+_DEFINITIONS = (
+    Tool(
+        "search_experience",
+        "Find experience from earlier tasks. Call it before you act, once for each thing that the user wants. "
+        "Each candidate is a past case with its experiences. Read only those whose `situation` fits, whose "
+        "exclusions do not hit your task, and whose `status`, if given, is not `excluded`. "
+        "With `weak_match`, nothing fits well: search in other words, or go on without.",
+        {
+            "query": _field(
+                "string", "Domain, intent, object, operation, policy keywords and the likely tool."
+            ),
+            "limit": _field(
+                "integer", "At most this many candidates.", default=10, minimum=1, maximum=limits.SEARCH_LIMIT
+            ),
+        },
+        ("query",),
+        _search,
+    ),
+    Tool(
+        "read_experience",
+        "Read one experience as Markdown. It is guidance: current policy, tool results and the user always win. "
+        "Before you act on it, test it against the facts with check_experience.",
+        {"experience_uri": _URI},
+        ("experience_uri",),
+        _read,
+    ),
+    Tool(
+        "check_experience",
+        "Test in code whether an experience applies to the facts that your tools returned. `excluded`: drop it. "
+        "`needs_facts`: get what `missing` names and check again. `needs_judgement`: decide the prose clauses "
+        "yourself. `checks_pass`: no check rules it out. Whatever the status, a clause with role `block` and "
+        "outcome `true` means that the call should not be made, unless the experience is excluded.",
+        {
+            "experience_uri": _URI,
+            "subject": _SUBJECT,
+            "stated": _field(
+                "object", 'What the user said, where a check asks for it: {"reason": "health"}.'
+            ),
+            "args": _field(
+                "object", "The arguments of the call that you are about to make, to test them too."
+            ),
+            "dismiss_reason": _field(
+                "string",
+                "Only to set the experience aside for this subject: why current policy or facts overrule it.",
+            ),
+        },
+        ("experience_uri",),
+        _check,
+        needs_task=True,
+        takes_results=True,
+    ),
+    Tool(
+        "track_intent",
+        "Keep the list of what the user wants. Open each intent when you hear it, and mark it when it is settled. "
+        "The reply is the whole list. End the task only when it says `may_end`. With no arguments, it only shows "
+        "the list.",
+        {
+            "open": _field("array", "New intents, a short sentence each.", items={"type": "string"}),
+            "intent_id": _field("string", "The intent to mark."),
+            "mark": _field(
+                "string",
+                'RETURN_COMPLETED or RETURN_BLOCKED(reason="...") close the intent, as do not_applicable, '
+                "transferred and stopped, each with a `reason`. RETURN_NOT_APPLICABLE drops the experience "
+                "`experience_uri` and leaves the intent open.",
+            ),
+            "reason": _field("string", "Why the intent ends this way."),
+            "experience_uri": _URI,
+            "subject": _SUBJECT,
+        },
+        (),
+        _track,
+        needs_task=True,
+    ),
+)
+TOOLS = {tool.name: tool for tool in _DEFINITIONS}
+
+
+def run_tool(task: Task, name: str, given: object) -> Reply:
+    """Run a tool for a host that supplies the task."""
+    tool, fields = _validated(name, given, hosted=True)
+    return tool.run(task, **fields)
+
+
+def reply_text(reply: Reply) -> str:
+    return reply if isinstance(reply, str) else json.dumps(reply, ensure_ascii=False)
+
+
+class Toolbox:
+    """Runs the tools where no host supplies the task, so the agent carries a `task_id`."""
+
+    def __init__(self, library: Library, *, mode: Mode | None = None, now: str | None = None) -> None:
+        self._library = library
+        self._start = partial(library.task, mode=mode, now=now)
+        self._start()  # So that `enforce` refuses a broken library now, not at the first call.
+        self._lock = threading.Lock()
+        self._tasks: OrderedDict[str, Task] = OrderedDict()
+
+    def run(self, name: str, given: object) -> Reply:
+        tool, fields = _validated(name, given, hosted=False)
+        task_id, results = fields.pop("task_id", None), _tool_results(fields.pop("tool_results", []))
+        if task_id is None and not tool.needs_task:
+            return tool.run(self._library, **fields)
+        task_id, task = self._new_task() if task_id is None else (task_id, self._task(task_id))
+        if results and task.id is not None and history_of(task).state.mode == "enforce":
+            raise ExperienceError(
+                "This task takes tool results from its host only. Leave out `tool_results`."
+            )
+        for result in results:
+            task.observe(result["tool"], result.get("args"), result["result"])
+        reply = tool.run(task, **fields)
+        return reply if isinstance(reply, str) else reply | {"task_id": task_id}
+
+    def _new_task(self) -> tuple[str, Task]:
+        task_id, task = f"task_{secrets.token_hex(8)}", self._start()
+        with self._lock:
+            self._tasks[task_id] = task
+            if len(self._tasks) > _TASKS_KEPT:
+                self._tasks.popitem(last=False)
+        return task_id, task
+
+    def _task(self, task_id: str) -> Task:
+        with self._lock:
+            if arguments.text("task_id", task_id, 200) in self._tasks:
+                self._tasks.move_to_end(task_id)
+                return self._tasks[task_id]
+        try:
+            return resume_task(self._library, task_id)
+        except ExperienceError as error:
+            raise ExperienceError(f"{error} Omit `task_id` to start a new one.") from None
+
+
+def _validated(name: str, given: object, *, hosted: bool) -> tuple[Tool, dict[str, Any]]:
+    """Models send null or "" for what they leave out, and JSON inside strings. Both are taken as meant."""
+    if name not in TOOLS:
+        raise ExperienceError(f"There is no tool {name!r}.{did_you_mean(name, TOOLS)}")
+    tool = TOOLS[name]
+    properties = tool.schema(hosted=hosted)["properties"]
+    given = (parse_if_json(given) if isinstance(given, str) else given) or {}
+    if not isinstance(given, Mapping):
+        raise ExperienceError(f"The arguments of {name} must be a JSON object.")
+    fields = {}
+    for field, value in given.items():
+        if field not in properties:
+            raise ExperienceError(f"{name} has no argument {field!r}.{did_you_mean(str(field), properties)}")
+        if value is not None and (value != "" or field in tool.required):
+            fields[field] = _as_meant(value, properties[field]["type"])
+    for field in tool.required:
+        if field not in fields:
+            raise ExperienceError(f"{name} needs `{field}`.")
+    return tool, fields
+
+
+def _as_meant(value: object, kind: str) -> object:
+    if kind in ("object", "array") and isinstance(value, str):
+        return parse_if_json(value)
+    if kind == "integer" and (digits := str(value).removesuffix(".0")).isdecimal() and len(digits) < 10:
+        return int(digits)
+    return value
+
+
+def _tool_results(given: object) -> list[dict[str, Any]]:
+    results: list[Any] = given if isinstance(given, list) else [given]
+    if not all(
+        isinstance(item, dict) and isinstance(item.get("tool"), str) and "result" in item for item in results
+    ):
+        raise ExperienceError('Each of `tool_results` must be {"tool": name, "args": {...}, "result": ...}.')
+    return results
