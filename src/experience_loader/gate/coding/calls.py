@@ -1,0 +1,94 @@
+"""A client's shell or editing call, as `shell` or `edit`."""
+
+import re
+from typing import Any
+
+from experience_loader.gate.names import bare_tool, id_kind
+
+SHELL_TOOLS = frozenset(
+    "bash container.exec exec_command execute_bash execute_command local_shell powershell run_command "
+    "run_in_terminal run_shell_command run_terminal_cmd run_terminal_command shell shell_command terminal".split()
+)
+_FILE_TOOLS = frozenset(
+    "apply_diff create_file delete_file edit edit_file edit_notebook insert_edit_into_file multiedit notebookedit "
+    "replace_in_file replace_string_in_file search_replace str_replace strreplace write write_file "
+    "write_to_file".split()
+)
+# These names are common outside coding too, so each counts only with the argument that marks an editor.
+_MARKED_BY = {"create": "filename", "replace": "old_string"}
+# One tool that views and edits, told apart by its `command`.
+_EDITORS = frozenset("file_editor str_replace_based_edit_tool str_replace_editor text_editor".split())
+_PATH_FIELDS = "file_path path filePath target_file notebook_path target_notebook filename".split()
+_CLIENT_IDS = (None, "call", "cell", "session", "terminal")
+_PATCHED = re.compile(
+    r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)|^--- (?:a/)?([^\t\n]+).*\n\+\+\+ (?:b/)?([^\t\n]+)",
+    re.MULTILINE,
+)
+
+SOMEWHERE = "."
+"""The path of an edit that does not say which files it changes."""
+
+
+def translate_call(tool: str, args: dict[str, Any]) -> tuple[str, dict[str, Any]]:
+    """The call under its common name, with the client's arguments kept and ours added.
+
+    Any other call comes back as it is. That includes a tool that only shares a name with a coding tool,
+    which shows in its arguments. Translating twice changes nothing.
+    """
+    name = short_name(tool)
+    if any(id_kind(field) not in _CLIENT_IDS or field == "id" for field in args):
+        return tool, args
+    if name in SHELL_TOOLS and (script := _script(args)) is not None:
+        from experience_loader.gate.coding.shell import simple_commands
+
+        commands = simple_commands(script, detached=_is_detached(args))
+        paths = [path for command in commands if isinstance(command, dict) for path in command["paths"]]
+        return "shell", args | {"command": script, "commands": commands, "paths": list(dict.fromkeys(paths))}
+    if edited := _edited(name, args):
+        return "edit", args | {"paths": edited}
+    return tool, args
+
+
+def short_name(tool: str) -> str:
+    return tool if tool in SHELL_TOOLS else bare_tool(tool).lower()
+
+
+def patched_paths(patch: str) -> list[str]:
+    """The files that a Codex patch or a unified diff changes."""
+    found = (path.strip() for match in _PATCHED.findall(patch) for path in match)
+    return list(dict.fromkeys(path for path in found if path not in ("", "/dev/null"))) or [SOMEWHERE]
+
+
+def _script(args: dict[str, Any]) -> str | None:
+    if args.get("is_input") in (True, "true"):  # OpenHands: keys for a program that is running.
+        return ""
+    fields = args["action"] if isinstance(args.get("action"), dict) else args
+    for field in ("command", "cmd", "commands", "input"):
+        given = fields.get(field)
+        if isinstance(given, str):
+            return given
+        if isinstance(given, list) and given and all(isinstance(word, str) for word in given):
+            import shlex
+
+            return "\n".join(given) if field == "commands" else shlex.join(given)
+    return None
+
+
+def _is_detached(args: dict[str, Any]) -> bool:
+    return any(args.get(field) is True for field in ("run_in_background", "is_background", "isBackground"))
+
+
+def _edited(name: str, args: dict[str, Any]) -> list[str]:
+    named = [path for field in _PATH_FIELDS if isinstance(path := args.get(field), str) and path][:1]
+    if name in ("apply_patch", "applypatch"):
+        if isinstance(operation := args.get("operation"), dict):
+            return _edited("edit", operation)
+        given = next((args[field] for field in ("input", "patch", "command") if field in args), "")
+        return named or patched_paths("\n".join(map(str, given)) if isinstance(given, list) else str(given))
+    if name in _EDITORS:
+        return [] if args.get("command") == "view" else named
+    if name in _FILE_TOOLS or _MARKED_BY.get(name) in args:
+        # SWE-agent edits whichever file is open.
+        is_open_file = name == "edit" and ({"search", "replace"} <= args.keys() or "replacement_text" in args)
+        return named or ([SOMEWHERE] if is_open_file else [])
+    return []

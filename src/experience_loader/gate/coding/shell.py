@@ -1,0 +1,177 @@
+"""A shell script as its simple commands, with what each one's running says about those before it."""
+
+import re
+from typing import Any
+
+from tree_sitter import Node
+
+from experience_loader.gate.coding import words
+from experience_loader.gate.coding.programs import SHELLS, Program, runs_tests, unwrap, written_paths
+from experience_loader.gate.coding.words import Stage
+from experience_loader.values import Omitted
+
+_MOST_COMMANDS = 300
+_GROUPS = ("program", "compound_statement", "subshell")
+_SUBSTITUTIONS = ("command_substitution", "process_substitution")
+_STATEMENTS = ("command", "list", "pipeline", "redirected_statement")
+
+Passed = frozenset[int]
+"""The positions of the commands that are known to have succeeded."""
+
+
+class _TooMuch(Exception):
+    pass
+
+
+def simple_commands(script: str, *, detached: bool = False) -> list[dict[str, Any] | Omitted]:
+    """In the order in which they start. `detached` means that the call returns before the script ends."""
+    reader = _Reader()
+    try:
+        passed = reader.sequence(words.parse(script).children, frozenset())
+    except (_TooMuch, RecursionError):
+        return [*reader.commands, Omitted(f"commands nested too deep, or past the limit of {_MOST_COMMANDS}")]
+    for position in () if detached else passed:
+        reader.commands[position]["checked"] = True
+    return [*reader.commands]
+
+
+class _Reader:
+    """Each method takes what has passed before its part runs, and returns what has passed if the part succeeds."""
+
+    def __init__(self) -> None:
+        self.commands: list[dict[str, Any]] = []
+        self._options: set[str] = set()
+        self._via: list[str] = []
+
+    def sequence(self, nodes: list[Node], before: Passed) -> Passed:
+        passed = before
+        for node in nodes:
+            if node.type == "&":
+                passed = before
+            elif node.is_named and node.type != "comment":
+                is_detached = node.next_sibling is not None and node.next_sibling.type == "&"
+                passed, ends_on_failure = self._statement(node, before)
+                if ends_on_failure and not is_detached:
+                    before = passed
+        return passed
+
+    def _statement(self, node: Node, before: Passed) -> tuple[Passed, bool]:
+        pipelines: list[list[Stage]] = []
+        for stage in words.chain(node):
+            if stage.operator in ("|", "|&") and pipelines:
+                pipelines[-1].append(stage)
+            else:
+                pipelines.append([stage])
+        passed, exits = before, False
+        for pipeline in pipelines:
+            if pipeline[0].operator == "||":
+                otherwise = self._pipeline(pipeline, before)
+                exits = self._has_just_failed()
+                passed = passed if exits else passed & otherwise
+            else:
+                passed, exits = self._pipeline(pipeline, passed), False
+        # `set -e` lets a failure pass anywhere in a list but at its end.
+        return passed, exits or ("errexit" in self._options and len(pipelines) == 1)
+
+    def _has_just_failed(self) -> bool:
+        return any(last["program"] == "exit" and last["args"] != ["0"] for last in self.commands[-1:])
+
+    def _pipeline(self, stages: list[Stage], before: Passed) -> Passed:
+        each = [self._stage(stage, before) for stage in stages]
+        return before.union(*each) if "pipefail" in self._options else each[-1]
+
+    def _stage(self, stage: Stage, before: Passed) -> Passed:
+        node, first = stage.node, len(self.commands)
+        if node.type in ("command", "declaration_command"):
+            self._inside(node.children, before)
+            self._inside([c for r in stage.redirects for c in r.children if c.type == "heredoc_body"], before)
+            passed = self._command(stage, before)
+        elif node.type in _GROUPS:
+            options = set(self._options)
+            passed = self.sequence(node.children, before)
+            if node.type == "subshell":
+                self._options = options
+        elif node.type == "if_statement":
+            passed = self._conditional(node, before)
+        else:
+            self._inside(node.children, before)
+            passed = before
+        if outputs := [path for path in words.outputs_of(stage) if not path.startswith("/dev/")]:
+            if len(self.commands) == first:
+                self._add(Program(":", [], []), before, [])
+            self.commands[-1]["paths"] += outputs
+        return passed
+
+    def _conditional(self, node: Node, before: Passed) -> Passed:
+        parts = node.children
+        then = next((at for at, part in enumerate(parts) if part.type == "then"), len(parts))
+        others = [part for part in parts if part.type in ("elif_clause", "else_clause")]
+        condition = self.sequence(parts[:then], before)
+        self.sequence([part for part in parts[then:] if part not in others], condition)
+        self._inside(others, before)
+        return before
+
+    def _inside(self, nodes: list[Node], before: Passed) -> None:
+        """Loops, functions, substitutions and what does not parse: their commands may run, and prove nothing."""
+        for node in nodes:
+            if node.type in _STATEMENTS:
+                self._statement(node, before)
+            elif node.type in (*_SUBSTITUTIONS, "do_group"):
+                self.sequence(node.children, before)
+            else:
+                self._inside(node.named_children, before)
+
+    def _command(self, stage: Stage, before: Passed) -> Passed:
+        if not (given := words.words_of(stage)):
+            return before
+        program, given_input = unwrap(given), words.input_of(stage)
+        if (script := _inner_script(program, given_input)) is not None:
+            outer = self._options, self._via
+            self._options, self._via = _options(program.args), [*self._via, *program.via, program.name]
+            passed = self.sequence(words.parse(script).children, before)
+            self._options, self._via = outer
+            return passed
+        if program.name == "set":
+            self._options = (self._options | _options(program.args)) - _options(program.args, "+")
+        return before | {self._add(program, before, written_paths(program, given_input))}
+
+    def _add(self, program: Program, before: Passed, paths: list[str]) -> int:
+        if len(self.commands) == _MOST_COMMANDS:
+            raise _TooMuch
+        self.commands.append(
+            {
+                "program": program.name,
+                "subcommand": program.subcommand,
+                "args": program.args,
+                "via": self._via + program.via,
+                "paths": [path for path in paths if not path.startswith("/dev/")],
+                "tests": runs_tests(program),
+                "after": sorted(before),
+                "checked": False,
+            }
+        )
+        return len(self.commands) - 1
+
+
+def _inner_script(program: Program, given_input: str) -> str | None:
+    """What `bash -lc`, `bash <<EOF` or `eval` runs."""
+    if program.name == "eval":
+        return " ".join(program.args)
+    if program.name not in (*SHELLS, "pwsh", "powershell"):
+        return None
+    for at, option in enumerate(program.args):
+        if re.fullmatch(r"-[a-z]{0,4}c[a-z]{0,4}|-Command", option):
+            return next((word for word in program.args[at + 1 :] if not word.startswith("-")), "")
+    return given_input if given_input and not program.operands else None
+
+
+def _options(args: list[str], sign: str = "-") -> set[str]:
+    """Which of `errexit` and `pipefail` these arguments switch on, or with `+` off."""
+    found = set()
+    for option, following in zip(args, [*args[1:], ""], strict=False):
+        if option.startswith(sign) and option[1:].isalpha():
+            if "e" in option:
+                found.add("errexit")
+            if option.endswith("o"):
+                found.add(following)
+    return found

@@ -1,0 +1,110 @@
+"""Bash's syntax tree, read as words and as chains of commands."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from typing import NamedTuple
+
+import tree_sitter_bash
+from tree_sitter import Language, Node, Parser
+
+REDIRECTS = ("file_redirect", "heredoc_redirect", "herestring_redirect")
+_OPERATORS = ("&&", "||", "|", "|&")
+
+
+class Stage(NamedTuple):
+    """A simple or compound command, with the operator before it."""
+
+    operator: str
+    node: Node
+    redirects: list[Node]
+
+
+@cache
+def _bash() -> Language:
+    return Language(tree_sitter_bash.language())
+
+
+def parse(script: str) -> Node:
+    return Parser(_bash()).parse(script.replace("\r\n", "\n").encode(errors="replace") + b"\n").root_node
+
+
+def source(node: Node) -> str:
+    return (node.text or b"").decode(errors="replace")
+
+
+def word(node: Node) -> str:
+    """The word without its quotes. Variables and substitutions stay as they are written."""
+    text = source(node)
+    if node.type in ("concatenation", "command_name"):
+        return "".join(map(word, node.children))
+    if node.type in ("raw_string", "ansi_c_string"):
+        return text[1:-1] if node.type == "raw_string" else text[2:-1].replace("\\n", "\n")
+    if node.type == "string":
+        return re.sub(r'\\(?:\n|([$`"\\]))', r"\1", text[1:-1])
+    return re.sub(r"\\(?:\n|(.))", r"\1", text) if node.type == "word" else text
+
+
+def chain(statement: Node) -> list[Stage]:
+    """The stages of `a && b 2>&1 | c`, left to right.
+
+    The grammar hangs a redirect on the whole list before it, and what follows `<<EOF` on the here-document,
+    so its nesting does not show Bash's precedence. The order of the operators does.
+    """
+    stages: list[Stage] = []
+    operator, waiting = "", [statement]
+    while waiting:
+        node = waiting.pop()
+        if node.type in _OPERATORS:
+            operator = node.type
+        elif node.type in ("list", "pipeline", "redirected_statement"):
+            waiting += reversed(node.children)
+        elif node.type in REDIRECTS:
+            if not stages:
+                stages.append(Stage("", node, []))
+            stages[-1].redirects.append(node)
+            waiting += reversed(list(_after_heredoc(node)))
+        elif node.type != "comment":
+            stages.append(Stage(operator, node, [c for c in node.children if c.type in REDIRECTS]))
+    return stages
+
+
+def _after_heredoc(redirect: Node) -> Iterator[Node]:
+    for child in redirect.children if redirect.type == "heredoc_redirect" else ():
+        if child.type in (*_OPERATORS, *REDIRECTS, "pipeline") or child == redirect.child_by_field_name(
+            "right"
+        ):
+            yield child
+
+
+def words_of(stage: Stage) -> list[str]:
+    nodes = stage.node.children_by_field_name("name") + stage.node.children_by_field_name("argument")
+    if stage.node.type == "declaration_command":
+        nodes = stage.node.children
+    for redirect in stage.redirects:  # In `a > file b`, the grammar takes b for a second file.
+        nodes += redirect.children_by_field_name("destination")[1:] + redirect.children_by_field_name(
+            "argument"
+        )
+    return [word(node) for node in nodes]
+
+
+def input_of(stage: Stage) -> str:
+    """The text of the here-document or here-string."""
+    bodies = (
+        source(child) if child.type == "heredoc_body" else word(child)
+        for redirect in stage.redirects
+        for child in redirect.named_children
+        if child.type == "heredoc_body" or redirect.type == "herestring_redirect"
+    )
+    return "\n".join(bodies)
+
+
+def outputs_of(stage: Stage) -> list[str]:
+    """The files that output is redirected to."""
+    return [
+        word(target)
+        for redirect in stage.redirects
+        if any(child.type in (">", ">>", "&>", "&>>", ">|") for child in redirect.children)
+        for target in redirect.children_by_field_name("destination")[:1]
+        if target.type != "process_substitution"
+    ]
