@@ -1,0 +1,124 @@
+"""Ids that belong to one customer or one run, and so teach nothing."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+from experience_loader.masking.spans import Span, pattern
+
+ID = "{id}"
+
+_UUID = pattern(r"(?i)(?<![0-9a-f])[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_GROUPED = pattern(
+    r"(?<![\w-])(?:\d{3}-\d\d-\d{4}|\d{3}-\d{7}-\d{7}|[A-Z]{2}\d\d(?: [A-Z\d]{4}){3,7}(?: \d{1,3})?"
+    r"|(?!(?:ISO|IEC|IEEE|RFC|CVE|CWE|PEP|SHA|RSA|AES|UTF|GPT|ORA|USD|EUR)-)[A-Z]{2,8}(?:-\d{4,}+)++)(?![\w-])"
+    r"|#[A-Z]{0,3}\d{5,}+\b(?<!#\d{6})"
+)
+_BASE64 = pattern(r"(?<![\w+/])[A-Za-z\d+/]{40,}+={0,2}")
+# Only a word with a digit, six capitals, or a great length can be an id.
+_WORD = pattern(r"#?\b(?:(?=[A-Za-z_]*+\d)\w{5,}+|[A-Z]{6}\b|\w{20,}+)")
+_NUMBERED = pattern(r"((?:[A-Za-z]++_)++)(\d{4,}+)")
+_KIND = pattern(
+    r"(?i)(?:^|_)(?:card|certificate|paypal|voucher|account|order|user|customer|payment|invoice|ticket|booking"
+    r"|reservation|item|product|session|transaction|id)_$"
+)
+_VERB = pattern(
+    r"(?:get|set|list|find|search|read|write|create|update|delete|fetch|test|run|is|has|to|max|min)_"
+)
+_HEX = pattern(r"(?:0x)?(?=\d*+[a-f])(?=[a-f]*+\d)[\da-f]{7,}|(?=\d*+[A-F])(?=[A-F]*+\d)[\dA-F]{12,}")
+_DATE = pattern(r"(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:[0-2]\d|3[01])(?:T?\d{4}(?:\d\d)?Z?)?")
+_CODE = pattern(r"(?=\d*+[A-Z])(?=[A-Z]*+\d)[A-Z\d]{6,}")
+_MONEY = "USD|EUR|GBP|JPY|CNY|RMB|CAD|AUD|CHF|INR"
+_MONTH = "JAN|FEB|MAR|APR|MAY|JUN|JUL|AUG|SEP|OCT|NOV|DEC"
+_TERM = pattern(
+    rf"(?:{_MONEY}|{_MONTH}|SHA|AES|RSA|UTF|ISO|IEEE|RFC|PEP|CVE|BASE|U?INT|FLOAT|BFLOAT|HTTP|WIN|ARM|AMD|ES|TS|CP|FY"
+    rf"|COVID|LATIN|PYTHON|OAUTH|SQLITE|WGS|RTX|GTX|HS|RS|ED|RUF|SIM|PLR|PTH|PKCS|WIN|GB|LEVEL|STEP|PHASE|TIER)\d+"
+    rf"|\d+(?:{_MONEY}|[KMGT]B|[KMG]?HZ|MAH|RPM|DPI|[AP]M|UTC|ML|KG|MM|MS|[PKWV])|\d\d?(?:{_MONTH})\d*|\d{{4}}[QHW]\d\d?"
+    r"|\d+X\d+|[A-Z]{6,}\d{1,2}"
+)
+_CODE_CUE = pattern(
+    r"(?i:reservations?|bookings?|confirmation|locator|\bpnr|[\b_ ]ids?\b|预订|预约|订单|予約)"
+    r"(?i:[\W_]|\b(?:is|are|was|it|s|number|code|id|under|should|be)\b){0,12}$|\{id\}\W{0,6}(?:and |or )?\W{0,3}$"
+)
+# Pairs of letters that English words and common acronyms hardly have.
+_UNPRONOUNCEABLE = pattern(
+    r"Q[^UL]|[^AEIOUNBD]J|J[^AEIOUS]|Z[^AEIOUZLY]|[^AEIOUZNTR]Z|[^AEIOUNY]X[^AEIOUM]|V[BFGHKQWX]"
+)
+_CAPITAL_WORD = pattern(
+    r"\w+(?:ED|ING|LY)|CANCEL|NUMBER|STATUS|ACTIVE|CHANGE|UPDATE|DELETE|CREATE|MODIFY|REFUND|RETURN|POLICY|ALWAYS"
+    r"|BEFORE|SHOULD|CANNOT|EXISTS|UNLESS|WITHIN|PLEASE|URGENT|STRING|UNIQUE|SELECT|SERIAL|BIGINT|OPTION"
+)
+_AMOUNT_BEFORE = pattern(
+    rf"(?:[$€£¥￥₩₹] ?|\d[.,]|(?:{_MONEY}) ?|(?i:price|amount|total|cost|balance|size)\W{{1,4}})$"
+)
+_AMOUNT_AFTER = pattern(rf"[.,]\d| ?(?:{_MONEY}|[元円원€]|(?:dollars|yen|euros|bytes|tokens|rows|ms)\b)")
+
+
+def uuids(text: str) -> Iterator[Span]:
+    for match in _UUID.finditer(text) if text.count("-") >= 4 else ():
+        yield Span(*match.span(), ID)
+
+
+def grouped_ids(text: str) -> Iterator[Span]:
+    for match in _GROUPED.finditer(text):
+        yield Span(*match.span(), ID)
+    for match in _BASE64.finditer(text):
+        if _is_random(match[0]):
+            yield Span(*match.span(), ID)
+
+
+def single_words(text: str) -> Iterator[Span]:
+    for match in _WORD.finditer(text):
+        word = match[0].lstrip("#")
+        start, end = match.end() - len(word), match.end()
+        before = text[max(0, start - 40) : start]
+        if before.endswith("\\") and word[0] in "nt":
+            word, start = word[1:], start + 1
+        if word.isdigit():
+            if _is_serial(word) and not (_AMOUNT_BEFORE.search(before) or _AMOUNT_AFTER.match(text, end)):
+                yield Span(match.start() if match[0][0] == "#" else start, end, ID)
+        elif len(word) == 6 and word.isalpha():
+            is_code = _UNPRONOUNCEABLE.search(word) or _CODE_CUE.search(before)
+            if is_code and word.isupper() and not _CAPITAL_WORD.fullmatch(word):
+                yield Span(start, end, ID)
+        elif numbered := _NUMBERED.fullmatch(word):
+            name, number = numbered.groups()
+            if _KIND.search(name):
+                # That it is a gift card and not a credit card is worth keeping.
+                yield Span(start + len(name), end, ID)
+            elif not (_VERB.match(name) or _DATE.fullmatch(number) or name.isupper()) and (
+                name.count("_") == 2 or len(number) > 5
+            ):
+                yield Span(start, end, ID)
+        elif not (before.endswith("-") and before[-2:-1].isdigit() and word[2:3] == "T"):
+            yield from _opaque_parts(word, start)
+
+
+def _opaque_parts(word: str, start: int) -> Iterator[Span]:
+    """`call_9fK2mQ7xLp04` keeps its prefix."""
+    end = start + len(word)
+    for part in word.split("_"):
+        if _is_random(part):
+            yield Span(start, end, ID)
+            return
+        is_hash = _HEX.fullmatch(part) and (len(part) > 10 or not part.startswith("0x")) and part != "ed25519"
+        is_code = _CODE.fullmatch(part) and not (_TERM.fullmatch(part) or _DATE.fullmatch(part))
+        if is_hash or is_code or (part.isdigit() and _is_serial(part)):
+            yield Span(start, start + len(part), ID)
+        start += len(part) + 1
+
+
+def _is_serial(digits: str) -> bool:
+    """Not a date, a round amount, or a power of two and its neighbour below."""
+    if len(digits) < 7 or digits.endswith("0000") or _DATE.fullmatch(digits):
+        return False
+    return len(digits) > 20 or 1 not in (int(digits).bit_count(), (int(digits) + 1).bit_count())
+
+
+def _is_random(word: str) -> bool:
+    """Names in camel case have long runs of small letters; random text keeps changing its kind of character."""
+    if len(word) < 12 or _DATE.fullmatch(word):
+        return False
+    kinds = [0 if letter.isdigit() else 1 if letter.isupper() else 2 for letter in word if letter.isalnum()]
+    # A capital before a small letter is how a word starts.
+    changes = sum(a != b and (a, b) != (1, 2) for a, b in pairwise(kinds))
+    return changes >= max(5, len(word) * 0.28) and (0 in kinds or changes >= len(word) * 0.3 >= 6)

@@ -1,0 +1,140 @@
+"""Keys, tokens and passwords."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from importlib import import_module
+from typing import Any
+
+import re2
+
+from experience_loader.masking.spans import Span, pattern
+
+SECRET = "{secret}"
+
+# Only the patterns of detect-secrets are used. Its scanner, which can verify a key online, never runs.
+_DETECTORS = """artifactory.ArtifactoryDetector aws.AWSKeyDetector discord.DiscordBotTokenDetector
+    github_token.GitHubTokenDetector gitlab_token.GitLabTokenDetector jwt.JwtTokenDetector
+    mailchimp.MailchimpDetector openai.OpenAIDetector pypi_token.PypiTokenDetector sendgrid.SendGridDetector
+    slack.SlackDetector square_oauth.SquareOAuthDetector stripe.StripeDetector
+    telegram_token.TelegramBotTokenDetector twilio.TwilioKeyDetector""".split()
+_NEWER_SHAPES = (
+    r"\b(?:sk|pk|rk)[-_][\w-]{16,}",
+    r"\b(?:github_pat|gh[pousr]|hf|gsk|r8|npm|whsec|lsv2|dop_v1|shp(?:at|ss|ca)|sbp|ntn|lin_api|pcsk)_\w{16,}",
+    r"\b(?:xai|pplx|tvly|nvapi|xapp|xox[a-z]|glpat|GOCSPX)-[\w-]{16,}",
+    r"\bAIza[\w-]{30,}|\bya29\.[\w.-]{20,}|\bhv[sb]\.[\w-]{20,}|\bLTAI\w{12,}|\bAGE-SECRET-KEY-\w{20,}",
+    r"discord(?:app)?\.com/api/webhooks/\d+/[\w-]+",
+)
+_LONG_RUN = pattern(r"(?<![\w./:+-])[\w./:+-]{13,}+")
+_REST_OF_KEY = pattern(r"[\w-]*+(?:\.[\w-]{6,}+)*+")
+
+_KEY_START = pattern(r"-{0,5}BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-{0,5}")
+# A block may be cut short, or stand in a JSON string with its line ends escaped.
+_KEY_REST = pattern(
+    r"(?:(?:\s|\\[nr])*+(?:(?:Proc-Type|DEK-Info|Version|Comment): [^\n\\]*+|[\w+/=]{16,}+"
+    r"|[\w+/=]++(?=(?:\s|\\[nr])*+(?:=\S{4}(?:\s|\\[nr])*+)?-+END)))*+"
+    r"(?:(?:\s|\\[nr])*+-*END [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-{0,5})?"
+)
+_IN_ADDRESS = pattern(r"://([^\s/:@]{0,200}+:[^\s/]{1,300}|[\w-]{16,300}+)@")
+_IN_COMMAND = pattern(
+    r"""(?:\bcurl\b[^\n]{0,200}? (?:-u|--user) ?["']?[^\s:]{1,100}:|\bmysql\w{0,5} [^\n]{0,200}?(?<= )-p["']?"""
+    r"""|\bsshpass -p ?["']?)([^\s"']++)"""
+)
+_IN_HEADER = pattern(
+    r"(?i)\b(?:authorization\\?[\"']?\s{0,3}[:=]\s{0,3}\\?[\"']?(?:basic|token|bearer)|(bearer)) +([\w.~+/=-]{6,}+)"
+)
+_COOKIE = pattern(r"(?i)\bcookie: ?([\w-]++=[^\s\"';]++(?:; ?[\w-]++=[^\s\"';]*+)*+)")
+_LABELLED = pattern(
+    r"(?i)(?:(?P<password>pass(?:word|wd|phrase|code)|(?<![a-z])(?:pwd|pin|cvv|cvc|otp)|(?<=_)pass|security code"
+    r"|密码|密碼|口令|验证码|パスワード|暗証番号)"
+    r"|secret(?:_key_base)?|token|credentials?|(?<![a-z])(?:auth|sig)|密钥|令牌|トークン|APIキー"
+    r"|(?:api|access|secret|private|account|auth|license|signing|encryption|master|app|subscription)[ _-]?key)"
+    r"(?:\\?[\"']|\*\*)?(?P<link>[ \t]{0,8}(?::=|=>|[:=](?!=))(?:\*\*(?= ))?| is:?(?= )| ?[是为為は]:?|(?= ))[ \t]{0,8}"
+    r"(?:\\?(?P<quote>[\"'`])(?P<quoted>[^\n]{1,500}?)\\?(?P=quote)|(?P<bare>(?:(?![\"'`,;\\]|&\w+=)[!-~]){1,2000}+))"
+)
+# Code and prose that stand where a value would: a variable, a call, a type, a placeholder.
+_NO_VALUE = pattern(
+    r"(?i)[{<\[(%].*|\$[{(a-z_].*|[*x.]+|[a-z_][\w.]*[(\[].*|[a-z_]+(?:\.[a-z_]+)+|[a-z_]*(?:password|token|key|secret)"
+    r"|[/~][\w/.{}-]*|none|null|nil|true|false|str|string|int|bool|required|optional|missing|invalid|incorrect"
+    r"|expired|wrong|undefined|the|an?|not?|must|should|your|please"
+)
+_LETTER, _DIGIT = pattern(r"[A-Za-z]"), pattern(r"\d")
+
+
+def private_keys(text: str) -> Iterator[Span]:
+    for start in _KEY_START.finditer(text) if "PRIVATE KEY" in text else ():
+        rest = _KEY_REST.match(text, start.end())
+        yield Span(start.start(), (rest or start).end(), "{private key}")
+
+
+def passwords_in_addresses(text: str) -> Iterator[Span]:
+    for match in _IN_ADDRESS.finditer(text):
+        yield Span(*match.span(1), SECRET)
+
+
+def known_keys(text: str) -> Iterator[Span]:
+    for run in _LONG_RUN.finditer(text):
+        word, position = run[0], 0
+        for match in _key_shapes().finditer(word):
+            if match.start() < position:
+                continue
+            start = match.start() + (word[match.start()] == ":")
+            rest = _REST_OF_KEY.match(word, match.end())
+            position = rest.end() if rest else match.end()
+            # `sk-learn-compatible-estimators` and `APARTMENTBUILDING` have a key's shape, but not its mixture.
+            body = word[start + 4 : position]
+            if (
+                _DIGIT.search(body)
+                or body not in (body.lower(), body.upper())
+                or word[start:].startswith("AKIA")
+            ):
+                yield Span(run.start() + start, run.start() + position, SECRET)
+
+
+@cache
+def _key_shapes() -> Any:
+    shapes = list(_NEWER_SHAPES)
+    for detector in _DETECTORS:
+        module, name = detector.split(".")
+        for shape in getattr(import_module(f"detect_secrets.plugins.{module}"), name).denylist:
+            # RE2 is linear, so has no look-ahead and no count above 1000; the rest of the word is taken anyway.
+            shapes.append(re.sub(r"\(\?!\\w\)|(?<=,)\d{4,}(?=\})", "", shape.pattern))
+    return re2.compile("|".join(f"(?:{shape})" for shape in shapes))
+
+
+def labelled_secrets(text: str) -> Iterator[Span]:
+    """Values of any shape that a header, an option, an assignment or a sentence calls a secret."""
+    for match in (*_IN_COMMAND.finditer(text), *_COOKIE.finditer(text)):
+        if not _NO_VALUE.fullmatch(match[1]):
+            yield Span(*match.span(1), SECRET)
+    for match in _IN_HEADER.finditer(text):
+        value = match[2].rstrip(".")
+        if not match[1] or _DIGIT.search(value) or len(value) >= 20:
+            yield Span(match.start(2), match.start(2) + len(value), SECRET)
+    position = 0
+    while found := _LABELLED.search(text, position):
+        group = "quoted" if found["quoted"] else "bare"
+        value = found["quoted"] or found["bare"].rstrip(".)]}:?")
+        position = found.start(group)
+        if value and _is_secret(value, found):
+            yield Span(position, position + len(value), SECRET)
+            position += len(value)
+
+
+def _is_secret(value: str, match: re.Match[str]) -> bool:
+    if _NO_VALUE.fullmatch(value) or value.startswith("="):
+        return False
+    link, mixed = match["link"].strip(), bool(_DIGIT.search(value) and _LETTER.search(value))
+    is_option = not link and "--" in match.string[max(0, match.start() - 12) : match.start()].split(" ")[-1]
+    is_assigned = is_option or "=" in link or (link.startswith(":") and bool(match["quoted"]))
+    if not match["password"]:
+        if not (link or is_option):
+            return mixed and len(value) >= 16
+        return len(value) >= (6 if mixed else 8 if is_assigned else 20) and " " not in value
+    if is_assigned:
+        return not value.startswith("-")
+    if not link:
+        return len(value) >= 3 and (value.isdigit() or (mixed and len(value) >= 6 and "=" not in value))
+    ends_line = match.string[match.end() : match.end() + 1] in ("", "\n", "\r")
+    is_word = value.replace("-", "").isalpha() and value[1:].islower()
+    return len(value) >= 3 and (bool(match["quoted"]) or not is_word or (link == ":" and ends_line))

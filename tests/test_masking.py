@@ -1,0 +1,103 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+
+from experience_loader.masking import mask
+
+# Fake secrets are built from parts, so that no scanner takes this file for a leak.
+BODY = "a1B2c3D4e5F6g7H8i9J0"
+KEYS = [
+    "sk-" + "proj-" + BODY * 3,
+    "sk-" + "ant-api03-" + BODY + "-_" + BODY,
+    "gh" + "p_" + (BODY * 2)[:36],
+    "github" + "_pat_" + BODY + "_" + BODY,
+    "AK" + "IA" + "ABCDEFGHIJKLMNOP",
+    "AI" + "za" + (BODY * 2)[:35],
+    "h" + "f_" + "abcdEFGH" * 4,
+    "xo" + "xb-" + "1234-5678-" + BODY,
+    "sk" + "_live_" + BODY + "abcd",
+    "ey" + "JhbGciOiJIUzI1NiJ9." + "ey" + "JzdWIiOiIxIn0." + BODY,
+    "S" + "G." + BODY + "ab." + (BODY * 3)[:43],
+    "gl" + "pat-" + BODY,
+]
+PEM = (
+    "-----BEGIN RSA "
+    + "PRIVATE KEY-----\n"
+    + (BODY * 3 + "\n") * 2
+    + "ab==\n-----END RSA "
+    + "PRIVATE KEY-----"
+)
+WORD = "hunter" + "2"
+MASKED = [
+    (f"a\n{PEM}\nb", "a\n{private key}\nb"),
+    (PEM.replace("\n", "\\n"), "{private key}"),
+    (PEM[:80] + "\nThen retry.", "{private key}\nThen retry."),
+    (f"postgres://ann:{WORD}@db.example.com/shop", "postgres://{secret}@db.example.com/shop"),
+    (f"Authorization: Bearer {WORD}abc", "Authorization: Bearer {secret}"),
+    (f"DB_PASSWORD={WORD} make", "DB_PASSWORD={secret} make"),
+    ('{"password": "correct horse", "n": 1}', '{"password": "{secret}", "n": 1}'),
+    (f"My password is {WORD}.", "My password is {secret}."),
+    (f"login --password {WORD} -v", "login --password {secret} -v"),
+    (f"curl -u ann:{WORD} localhost", "curl -u ann:{secret} localhost"),
+    (f"/a?access_token={WORD}&page=2", "/a?access_token={secret}&page=2"),
+    (f"我的密码是{WORD}，谢谢", "我的密码是{secret}，谢谢"),
+    ("Write to ann.lee+x@mail.example.co.uk.", "Write to {email}."),
+    ("メールはann@example.jpです", "メールは{email}です"),
+    ("4111 1111 1111 1111 or 4111111111111111", "{card} or {card}"),
+    ("卡号４１１１１１１１１１１１１１１１。", "卡号{card}。"),
+    ("Visa ending in 7334", "Visa ending in {digits}"),
+    ("+44 20 7946 0958, (415) 555-0132 or 555-123-4567", "{phone}, {phone} or {phone}"),
+    ("请打13812345678联系，または090-1234-5678まで", "请打{phone}联系，または{phone}まで"),
+    ("2024-05-15 415-555-0132", "2024-05-15 {phone}"),
+    ("/home/ann/a /Users/ann.lee/b", "/home/{user}/a /Users/{user}/b"),
+    ("C:\\Users\\Ann Lee\\a.txt", "C:\\Users\\{user}\\a.txt"),
+    ("run 123e4567-e89b-12d3-a456-426614174000 at 9fceb02", "run {id} at {id}"),
+    ("Cancel ZFA04Y and #W1234567 for mia_li_3668", "Cancel {id} and {id} for {id}"),
+    ("Pay with credit_card_1234567", "Pay with credit_card_{id}"),
+    ("My reservation ID is KEMOTA", "My reservation ID is {id}"),
+    ("取消ZFA04Y的预订", "取消{id}的预订"),
+    ("item 1656367028, call_9fK2mQ7xLp04Zt", "item {id}, call_{id}"),
+]
+KEPT = [
+    "Call `get_reservation_details`, then mcp__shop__update_reservation_flights with payment_id and address2.",
+    "It costs $1,234.50, $1234567, 1234567.89, 2500000 or 1234567円, for 3 of 10000.",
+    "On 2024-05-15T15:00:00Z, 2024-05-15 10:30, 05/15/2024, 01.02.2024, 20240515 or 15MAY24.",
+    "Python 3.11.4, v2.1.114, 10.0.19045.2965, claude-sonnet-4-20250514, react@18.2.0, 127.0.0.1:8080.",
+    "SHA256, UTF-8, ISO8601, CVE-2024-12345, base64, int64, x86_64, ENOENT, STDERR, ed25519, 1048576.",
+    'RETURN_BLOCKED(reason="booking FAILED") ALWAYS CANCEL BEFORE APARTMENTBUILDING',
+    "The password is incorrect. The token is expired. Use a bearer token. max_tokens=4096, token: str",
+    "password = os.environ['PW']; api_key=settings.api_key; TOKEN=$TOKEN; password: required",
+    "getElementsByTagNameNS XMLHttpRequestUpload convertUtf8ToBase64String sk-learn-compatible-estimators",
+    "src/components/home/Header/NavigationBar/index.tsx git@github.com:a/b.git in 2021 2022 2023 2024",
+    "不适用于基础经济舱（２０２４年５月１５日）。",
+]
+
+
+@pytest.mark.parametrize("key", KEYS, ids=range(len(KEYS)))
+@pytest.mark.parametrize("around", ["Use {} now.", "これは{}です", 'x="{}"', "{}"])
+def test_keys_are_masked_whole(key, around):
+    assert mask(around.format(key)) == around.format("{secret}")
+
+
+@pytest.mark.parametrize(("text", "expected"), MASKED, ids=range(len(MASKED)))
+def test_private_values_become_placeholders(text, expected):
+    assert mask(text) == expected
+
+
+@pytest.mark.parametrize("text", KEPT)
+def test_what_teaches_is_kept(text):
+    assert mask(text) == text
+
+
+PIECES = [*KEYS, *(text for text, _ in MASKED), *" \n:=@/-_.\"'(0aZ的", "password", "token", "ID"]
+
+
+@given(st.lists(st.sampled_from(PIECES) | st.text(max_size=5), max_size=8).map("".join))
+def test_masking_twice_changes_nothing(text):
+    assert mask(mask(text)) == mask(text)
+
+
+def test_placeholders_are_plain_text_in_markdown():
+    text = mask("ann@example.com(see) gift_card_1234567 and credit_card_7654321: ZFA04Y")
+    assert MarkdownIt().renderInline(text) == text
