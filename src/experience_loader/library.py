@@ -1,5 +1,6 @@
 """`Library`: the way in."""
 
+import copy
 import os
 from collections.abc import Mapping
 from datetime import datetime
@@ -14,6 +15,7 @@ from experience_loader.journal.log import MemoryLog
 from experience_loader.replies import SearchResult, read_reply, search_reply
 from experience_loader.source import Source
 from experience_loader.stores import open_store
+from experience_loader.stores.protocol import Store
 from experience_loader.task import Task
 
 
@@ -77,6 +79,13 @@ class Library:
 def source_of(library: Library) -> Source:
     """For the package's own surfaces, which need more than the public methods."""
     return library._source
+
+
+def library_over(library: Library, store: Store) -> Library:
+    """A library like this one whose files are those of `store`, for trying things out."""
+    other = copy.copy(library)
+    other._source = source_of(library).over(store)
+    return other
 
 
 def resume_task(library: Library, task_id: str) -> Task:

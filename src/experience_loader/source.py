@@ -30,6 +30,11 @@ class Source:
         self._searcher: Searcher | None = None
         self._compiled: tuple[Shelf, Rulebook] | None = None
 
+    def over(self, store: Store) -> "Source":
+        other = Source(store, self._encoder)
+        other.catalog.start_from(self.catalog)
+        return other
+
     def rulebook(self, shelf: Shelf) -> Rulebook:
         compiled = self._compiled
         if compiled is None or compiled[0] is not shelf:

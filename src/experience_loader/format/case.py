@@ -4,7 +4,8 @@ import json
 import re
 from dataclasses import dataclass
 
-from experience_loader.format.document import parse_document
+from experience_loader.format.document import Document, parse_document
+from experience_loader.format.escape import unescape
 from experience_loader.format.links import Link, parse_links
 from experience_loader.format.markdown import Section, parse_sections
 from experience_loader.format.problems import Problem
@@ -42,7 +43,7 @@ def parse_case(name: str, data: bytes) -> Case:
     sections = parse_sections(document, _SECTIONS.get)
     absent = Section(0)
     signature = collapse(
-        sections.get("signature", absent).text or _text(document.fields.get("task_signature"))
+        unescape(sections.get("signature", absent).text or _text(document.fields.get("task_signature")))
     )
     summary = _summary(sections.get("input", absent).text or _text(document.fields.get("input")))
     links, problems = parse_links(file, sections.get("links", absent).lines)
@@ -59,6 +60,11 @@ def parse_case(name: str, data: bytes) -> Case:
         links=links,
         problems=(*document.problems, *problems),
     )
+
+
+def is_section_title(line: str) -> bool:
+    """Whether a paragraph of just this line would open a section of a case."""
+    return len(line) < 100 and len(parse_sections(Document(line, 1, {}, ()), _SECTIONS.get)) > 1
 
 
 def _text(field: object) -> str:

@@ -49,12 +49,16 @@ class Experience:
         return self.status in _RETIRED
 
 
+def section_name(title: str) -> str | None:
+    return _SECTIONS.get(title)
+
+
 def parse_experience(name: str, data: bytes) -> Experience:
     file = file_of("experiences", name)
     document = parse_document(file, data)
     if not document.body:
         raise ExperienceError("The file is empty. Write a '## Situation' in it, or delete it.")
-    sections = parse_sections(document, _SECTIONS.get)
+    sections = parse_sections(document, section_name)
     problems = list(document.problems)
 
     situation = Situation()

@@ -33,6 +33,11 @@ class Catalog:
                 self._looked_at = now
             return self.last
 
+    def start_from(self, other: "Catalog") -> None:
+        """Take over what another catalog has parsed of the same files."""
+        with other._lock:
+            self._stamps, self._files = other._stamps, other._files
+
     def _look(self) -> Shelf:
         stamps, written_settings = self.store.listing("experiences"), self.store.read_settings()
         if self.last and stamps == self._stamps and written_settings == self._settings:

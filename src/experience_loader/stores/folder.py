@@ -1,10 +1,12 @@
 """A library that is a folder of Markdown."""
 
 import os
+import re
 import stat
 import time
 import unicodedata
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 from experience_loader import limits
@@ -12,9 +14,13 @@ from experience_loader.errors import ExperienceError
 from experience_loader.format import settings
 from experience_loader.format.text import encodable
 from experience_loader.format.uris import Kind, file_of
+from experience_loader.stores.protocol import Drawer
 
 _SECOND = 1_000_000_000
-_SIGNS_OF_A_LIBRARY = ("cases", "experiences", settings.FILE)
+_SIGNS_OF_A_LIBRARY = ("cases", "experiences", "proposals", settings.FILE)
+_DRAWERS = {"pending": "proposals", "rejected": "proposals/rejected", "history": "proposals/history"}
+_RECORD = re.compile(r"([\w-]+)\.json", re.ASCII)
+_RECORD_BYTES = 200 * limits.FILE_BYTES
 
 
 class FolderStore:
@@ -38,10 +44,7 @@ class FolderStore:
         return stamps
 
     def read(self, kind: Kind, name: str) -> bytes:
-        path = self.root / file_of(kind, name)
-        if (kind, name) in self._spelt_otherwise and not path.exists():
-            path = self.root / kind / self._spelt_otherwise[kind, name]
-        return self._read(path)
+        return self._read(self._path(kind, name))
 
     def read_settings(self) -> bytes:
         path = self.root / settings.FILE
@@ -49,6 +52,59 @@ class FolderStore:
             return self._read(path) if os.path.lexists(path) else b""
         except ExperienceError as error:
             raise ExperienceError(f"{settings.FILE}: {error}") from None
+
+    def records(self, drawer: Drawer) -> list[str]:
+        folder = self._inside(self.root / _DRAWERS[drawer])
+        try:
+            return sorted(found[1] for name in os.listdir(folder) if (found := _RECORD.fullmatch(name)))  # noqa: PTH208
+        except FileNotFoundError:
+            return []
+        except OSError as error:
+            raise ExperienceError(f"{folder} cannot be listed: {error.strerror}.") from None
+
+    def read_record(self, drawer: Drawer, id: str) -> bytes:
+        return self._read(self.root / _DRAWERS[drawer] / f"{id}.json", _RECORD_BYTES)
+
+    def writing(self) -> AbstractContextManager[object]:
+        from experience_loader.stores.disk import locked  # Only writers pay for the import.
+
+        if self.identity.startswith("starter:"):
+            raise ExperienceError(
+                f"{self.identity} is read-only. Work on a copy: experience-loader init --starter "
+                f"{self.identity.removeprefix('starter:')}"
+            )
+        return locked(self._inside(self.root / _DRAWERS["pending"] / ".lock"))
+
+    def write(self, kind: Kind, name: str, data: bytes | None) -> None:
+        self._put(self._path(kind, name), data)
+
+    def write_record(self, drawer: Drawer, id: str, data: bytes | None) -> None:
+        if len(data or b"") > _RECORD_BYTES:
+            raise ExperienceError(f"A proposal cannot be over {_RECORD_BYTES:,} bytes. Split its source.")
+        self._put(self.root / _DRAWERS[drawer] / f"{id}.json", data)
+
+    def _path(self, kind: Kind, name: str) -> Path:
+        path = self.root / file_of(kind, name)
+        if (kind, name) in self._spelt_otherwise and not path.exists():
+            return self.root / kind / self._spelt_otherwise[kind, name]
+        return path
+
+    def _put(self, path: Path, data: bytes | None) -> None:
+        from experience_loader.stores.disk import put
+
+        # Not even a link inside the library is followed: it could lead from cases/ to .git/.
+        if Path(os.path.realpath(path)) != path and any(
+            each.is_symlink() for each in (path, *path.parents) if each.is_relative_to(self.root)
+        ):
+            raise ExperienceError(
+                f"{path} is a link, or lies behind one, so it is not written. Edit it by hand."
+            )
+        put(self._inside(path), data)
+
+    def _inside(self, path: Path) -> Path:
+        if not self._holds(path):
+            raise ExperienceError(f"{path} leads out of the library, so it is refused.")
+        return path
 
     def _markdown_files(self, folder: Path, prefix: str) -> Iterator[tuple[str, os.DirEntry[str]]]:
         try:
@@ -70,18 +126,18 @@ class FolderStore:
     def _holds(self, path: Path) -> bool:
         return Path(os.path.realpath(path)).is_relative_to(self.root)
 
-    def _read(self, path: Path) -> bytes:
+    def _read(self, path: Path, most: int = limits.FILE_BYTES) -> bytes:
         try:
             if not self._holds(path):
                 raise ExperienceError("The file is a link that leads out of the library. Copy it in instead.")
             if not stat.S_ISREG(path.stat().st_mode):
                 raise ExperienceError("This is not a regular file. Delete or rename it.")
             with path.open("rb") as file:
-                data = file.read(limits.FILE_BYTES + 1)
+                data = file.read(most + 1)
         except OSError as error:
             raise ExperienceError(f"The file cannot be read: {error.strerror}.") from None
-        if len(data) > limits.FILE_BYTES:
-            raise ExperienceError(f"The file is over the limit of {limits.FILE_BYTES:,} bytes. Split it.")
+        if len(data) > most:
+            raise ExperienceError(f"The file is over the limit of {most:,} bytes. Split it.")
         return data
 
 

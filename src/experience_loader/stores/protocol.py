@@ -1,8 +1,12 @@
 """What a place that keeps a library has to offer."""
 
-from typing import Protocol
+from contextlib import AbstractContextManager
+from typing import Literal, Protocol
 
 from experience_loader.format.uris import Kind
+
+Drawer = Literal["pending", "rejected", "history"]
+"""Where a record of review lies: a proposal that waits, one that was turned down, or a change that was made."""
 
 
 class Store(Protocol):
@@ -20,3 +24,17 @@ class Store(Protocol):
 
     def read_settings(self) -> bytes:
         """The bytes of `library.toml`; empty when there is none."""
+
+    def records(self, drawer: Drawer) -> list[str]:
+        """The ids of the records in a drawer."""
+
+    def read_record(self, drawer: Drawer, id: str) -> bytes: ...
+
+    def writing(self) -> AbstractContextManager[object]:
+        """Keeps other writers out, in any process. A store that is read-only says so here."""
+
+    def write(self, kind: Kind, name: str, data: bytes | None) -> None:
+        """Inside `writing`: replace a file, whole or not at all. None deletes it."""
+
+    def write_record(self, drawer: Drawer, id: str, data: bytes | None) -> None:
+        """As `write`."""

@@ -1,0 +1,61 @@
+"""Other people's text, written so that it stays text."""
+
+import re
+import unicodedata
+
+from experience_loader.errors import ExperienceError
+from experience_loader.format.markers import BLOCKED, COMPLETED, NOT_APPLICABLE
+from experience_loader.format.text import collapse, encodable
+
+_INVISIBLE = re.compile(r"[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\u200b\u202a-\u202e\u2066-\u2069\ue000\ufeff]")
+_MARKER = re.compile(rf"{COMPLETED}|{BLOCKED}|{NOT_APPLICABLE}")
+_CHECK_SPAN = re.compile(r"`+\s*(when)\s*[:：]([^`]*)`*", re.IGNORECASE)
+_CHECK_WORD = re.compile(r"(when)\s*[:：](?=\s*`?[a-z_]+[.(]\w)", re.IGNORECASE)
+# A code span is kept only if it is harmless to a reader that knows nothing of code spans, too.
+_CODE = re.compile(r"(?<!`)(`(?:(?!<!--|-->|\]\()[^`])+`)(?!`)")
+_MARKUP = re.compile(
+    r"[\\`*]|(?<![^\W_])_|_(?![^\W_])|<(?=[^\s=])|(?<=<)!|(?<=--)>|&(?=#?\w+;)|(?<=\])[(\[:]|(?<=\[)\[|~(?=~)"
+)
+_BLOCK_START = re.compile(r"^(?:[-+#>=|]|\d+[.)](?= |$))")
+_LOOK_ALIKE_START = re.compile(r"[•・･·●○◦▪■‣－＊–—＃]|\d{1,3}[．、）]")
+
+
+def defuse(text: str) -> str:
+    """One line without the words that are markers and checks however they are escaped."""
+    text = collapse(unicodedata.normalize("NFC", _INVISIBLE.sub("", encodable(text)))).replace("｀", "`")
+    text = _MARKER.sub(lambda marker: marker[0].lower().replace("_", " "), text)
+    while _CHECK_SPAN.search(text):
+        text = _CHECK_SPAN.sub(r" \1 \2 ", text)
+    return collapse(_CHECK_WORD.sub(r"\1 ", text))
+
+
+def escape(text: str) -> str:
+    """One line of Markdown that reads as `defuse(text)`. Plain code spans are kept."""
+    parts = _CODE.split(defuse(text))
+    parts[::2] = [_MARKUP.sub(r"\\\g<0>", part) for part in parts[::2]]
+    line = _BLOCK_START.sub(lambda start: f"{start[0][:-1]}\\{start[0][-1]}", "".join(parts))
+    return hide_start(line) if _LOOK_ALIKE_START.match(line) else line
+
+
+def hide_start(line: str) -> str:
+    """The same text with its first character as a reference, for what a backslash cannot escape."""
+    return f"&#{ord(line[0])};{line[1:]}"
+
+
+def unescape(line: str) -> str:
+    if "\\" not in line and "&" not in line:
+        return line
+    from markdown_it.common.utils import unescapeAll
+
+    pieces = re.findall(r"(?:\\.|[^`])+|`[^`]*`|`", line, re.DOTALL)
+    return "".join(piece if piece.startswith("`") else unescapeAll(piece) for piece in pieces)
+
+
+def check_span(check: str) -> str:
+    check = re.sub(r"\s*[\r\n]\s*", " ", encodable(check).strip())
+    if _INVISIBLE.search(check) or re.search(r"<!--|-->|｀", check):
+        raise ExperienceError(
+            "A check cannot hold a comment mark or a control character. Write it as an escape."
+        )
+    fence = "`" * (max(map(len, re.findall("`+", check)), default=0) + 1)
+    return f"`when: {check}`" if fence == "`" else f"{fence} when: {check} {fence}"

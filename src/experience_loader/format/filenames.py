@@ -1,0 +1,42 @@
+"""Names that can be a file's on every system."""
+
+import re
+import unicodedata
+from collections.abc import Container
+
+_RESERVED_BY_WINDOWS = re.compile(
+    r"(?:con|prn|aux|nul|com\d|lpt\d|conin\$|conout\$) *(?:\..*)?", re.IGNORECASE
+)
+_UNSAFE = re.compile(r'[\x00-\x1f\x7f<>:"|?*\\\ud800-\udfff]|^\.|^~\$|[. ]$')
+_SLUG_CHARACTERS, _NAME_BYTES = 56, 250
+
+
+def is_safe_name(name: str) -> bool:
+    """Whether `<name>.md` lies inside its folder, is listed there, and can be checked out on Windows."""
+    return name == unicodedata.normalize("NFC", name) and all(
+        part
+        and not _UNSAFE.search(part)
+        and not _RESERVED_BY_WINDOWS.fullmatch(part)
+        and len(part.encode()) <= _NAME_BYTES
+        for part in f"{name}.md".split("/")
+    )
+
+
+def slug(text: str) -> str:
+    """A short name in lower case, of letters, digits and underscores in any script."""
+    text = unicodedata.normalize("NFKC", text).lower().removesuffix(".md")
+    kept = "".join(each if unicodedata.category(each)[0] in "LMN" else " " for each in text)
+    name = "_".join(kept.split())
+    if len(name) > _SLUG_CHARACTERS:
+        name = name[: _SLUG_CHARACTERS + 1].rpartition("_")[0] or name[:_SLUG_CHARACTERS]
+    name = unicodedata.normalize("NFC", name)
+    return name if name and is_safe_name(name) else f"{name}_experience".lstrip("_")
+
+
+def free_name(name: str, taken: Container[str]) -> str:
+    """`name`, or `name_2` and so on. `taken` holds case-folded names."""
+    candidate, number = name, 1
+    while candidate.casefold() in taken:
+        number += 1
+        candidate = f"{name}_{number}"
+    return candidate

@@ -1,0 +1,96 @@
+"""Tests proposals against recorded conversations."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from experience_loader.format.text import shorten
+from experience_loader.gate.names import is_listed
+from experience_loader.learning.report import Flag, replay
+from experience_loader.library import Library
+from experience_loader.masking import mask
+from experience_loader.proposals import Proposal, Replay, applied, attach_replay
+from experience_loader.proposals.outlook import experiences
+from experience_loader.transcripts.conversation import Call, Conversation
+
+_EXAMPLES = 5
+
+
+def try_all(
+    library: Library,
+    proposals: Iterable[Proposal],
+    conversations: Sequence[Conversation],
+    *,
+    now: str | None = None,
+) -> list[Proposal]:
+    """The proposals with their replay results, which are stored with them."""
+    return [
+        attach_replay(library, proposal, try_one(library, proposal, conversations, now=now))
+        for proposal in proposals
+    ]
+
+
+def try_one(
+    library: Library, proposal: Proposal, conversations: Sequence[Conversation], *, now: str | None = None
+) -> Replay:
+    """What the guard would find with the proposal that it does not find without. Nothing is stored."""
+    tools = [tool for _, after in experiences(proposal) if after for tool in after.tools]
+    calls = sum(_calls_to(tools, conversation) for conversation in conversations)
+    flags = new_flags(library, proposal, conversations, now=now)
+    stops = [flag for flag in flags if flag.decision.action == "stop"]
+    stops.sort(key=lambda flag: not flag.stops_a_right_call)
+    return Replay(
+        conversations=len(conversations),
+        calls=calls,
+        stops=len(stops),
+        verifies=len(flags) - len(stops),
+        right_calls_stopped=sum(flag.stops_a_right_call for flag in stops),
+        refusals_foreseen=sum(not flag.accepted for flag in stops),
+        examples=[_example(flag) for flag in stops[:_EXAMPLES]],
+    )
+
+
+def new_flags(
+    library: Library, proposal: Proposal, conversations: Sequence[Conversation], *, now: str | None = None
+) -> list[Flag]:
+    """The calls that the proposal's experiences object to, with only their objections. Not masked."""
+    pairs = [
+        (before, after)
+        for before, after in experiences(proposal)
+        if after and any(clause.role == "block" for clause in after.clauses)
+    ]
+    names, tools = {after.name for _, after in pairs}, [tool for _, after in pairs for tool in after.tools]
+    relevant = [conversation for conversation in conversations if _calls_to(tools, conversation)]
+    if not relevant:
+        return []
+    flags = _flags(applied(library, proposal), names, relevant, now)
+    known = _flags(library, names, relevant, now) if any(before for before, _ in pairs) else {}
+    return [
+        flag
+        for place, flag in flags.items()
+        if place not in known or known[place].decision.action not in ("stop", flag.decision.action)
+    ]
+
+
+def _flags(
+    library: Library, names: set[str], conversations: Sequence[Conversation], now: str | None
+) -> dict[tuple[int, int, int], Flag]:
+    found = {}
+    for number, conversation in enumerate(conversations):  # Ids may repeat, so positions tell them apart.
+        for flag in replay(library, [conversation], now=now, mode="observe").flags:
+            if own := tuple(objection for objection in flag.decision.objections if objection.name in names):
+                decision = replace(flag.decision, action=own[0].action, objections=own)
+                found[number, flag.call.message, flag.call.number] = flag._replace(decision=decision)
+    return found
+
+
+def _calls_to(tools: list[str], conversation: Conversation) -> int:
+    if not tools:
+        return 0
+    return sum(isinstance(step, Call) and is_listed(step.tool, tools) for step in conversation.steps)
+
+
+def _example(flag: Flag) -> str:
+    """Says where to look, and quotes no value: those are customers' data."""
+    fate = "accepted" if flag.accepted else "refused"
+    place = f"{shorten(flag.conversation, 80)}, message {flag.call.message}"
+    return mask(f"{place}: stops {flag.call.tool}, which the tool {fate} (run: {flag.outcome})")

@@ -1,0 +1,115 @@
+"""What a learner, an importer or an agent wants the library to know. All text in it is plain text."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from experience_loader.masking import mask
+
+
+class Line(NamedTuple):
+    """One bullet. `code spans` in its text are kept; any other markup is escaped."""
+
+    text: str
+    check: str | None = None
+    """CEL, without `when:`."""
+    marker: str | None = None
+    """COMPLETED, BLOCKED or NOT_APPLICABLE of `format.markers`."""
+    reason: str = ""
+    """For BLOCKED."""
+
+
+class CaseDraft(NamedTuple):
+    """A task that came up, which is what search matches."""
+
+    signature: str
+    summary: str = ""
+    evidence: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Draft:
+    """An experience with its cases. A plain string will do for a `Line` or a `CaseDraft`."""
+
+    name: str
+    """Any words. They are made into a safe name that is still free."""
+    situation: Sequence[Line | str] = ()
+    exclusions: Sequence[Line | str] = ()
+    tools: Sequence[str] = ()
+    approach: Sequence[Line | str] = ()
+    reflect: Sequence[Line | str] = ()
+    cases: Sequence[CaseDraft | str] = ()
+    evidence: Sequence[str] = ()
+    """For the reviewer, a line each. It is not written to the experience."""
+    origin: str = ""
+    """Who proposes, such as `learn`, `import` or `agent`."""
+
+    def lines(self, part: str) -> list[Line]:
+        return [Line(line) if isinstance(line, str) else line for line in getattr(self, part)]
+
+    def case_drafts(self) -> list[CaseDraft]:
+        return [CaseDraft(case) if isinstance(case, str) else case for case in self.cases]
+
+    def fingerprint(self) -> str:
+        """The same for the same content, whatever the name, the evidence and the order of the cases."""
+        return digest([[self.lines(part) for part in PARTS], sorted(self.tools), sorted(self.case_drafts())])
+
+
+class AddCheck(NamedTuple):
+    line: int
+    """The line of the file on which the bullet starts, as in `Clause.line`."""
+    check: str
+    text: str = ""
+    """`Clause.text`, which picks the clause where a line has several."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Revision(Draft):
+    """A change to the existing experience `name`: checks for its lines, and lines or cases to add."""
+
+    checks: Sequence[AddCheck] = ()
+
+    def fingerprint(self) -> str:
+        return digest([self.name, super().fingerprint(), sorted(self.checks)])
+
+
+PARTS = ("situation", "exclusions", "approach", "reflect")
+
+
+def digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:16]
+
+
+def masked(draft: Draft) -> tuple[Draft, list[str]]:
+    """The draft without secrets and personal data, and notes for the reviewer."""
+    notes = []
+
+    def keeps(check: str) -> bool:
+        # With a placeholder in it, the check would compile and never be true.
+        if (hidden := mask(check)) != check:
+            notes.append(f"A check was left out, because it names a secret or a one-off value: {hidden}")
+        return hidden == check
+
+    def lines(part: str) -> list[Line]:
+        return [
+            Line(
+                mask(text), check if check and check.strip() and keeps(check) else None, marker, mask(reason)
+            )
+            for text, check, marker, reason in draft.lines(part)
+        ]
+
+    draft = replace(
+        draft,
+        situation=lines("situation"),
+        exclusions=lines("exclusions"),
+        approach=lines("approach"),
+        reflect=lines("reflect"),
+        cases=[CaseDraft(*map(mask, case)) for case in draft.case_drafts()],
+        evidence=[mask(line) for line in draft.evidence],
+        origin=mask(draft.origin),
+    )
+    if isinstance(draft, Revision):
+        return replace(draft, checks=[added for added in draft.checks if keeps(added.check)]), notes
+    return replace(draft, name=mask(mask(draft.name).replace("_", " "))), notes

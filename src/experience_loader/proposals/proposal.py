@@ -1,0 +1,204 @@
+"""A change that waits for review, and how it is stored."""
+
+import base64
+import difflib
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any, NamedTuple, TypeVar
+
+from experience_loader import limits
+from experience_loader.errors import ExperienceError
+from experience_loader.format.filenames import is_safe_name
+from experience_loader.format.text import decode, encodable
+from experience_loader.format.uris import Kind, file_of
+from experience_loader.proposals.draft import digest
+
+FORMAT = 1
+
+_Value = TypeVar("_Value")
+
+
+class Edit(NamedTuple):
+    """One file, whole, before and after. None means that there is no such file."""
+
+    kind: Kind
+    name: str
+    before: bytes | None
+    after: bytes | None
+
+    @property
+    def file(self) -> str:
+        return file_of(self.kind, self.name)
+
+    @property
+    def action(self) -> str:
+        if self.before == self.after:
+            return "keep"
+        return "create" if self.before is None else "delete" if self.after is None else "change"
+
+    def diff(self) -> str:
+        old, new = ([] if data is None else _readable(data).split("\n") for data in self[2:])
+        was, will_be = (self.file if data is not None else "/dev/null" for data in self[2:])
+        return "\n".join(difflib.unified_diff(old, new, was, will_be, lineterm=""))
+
+    def checked(self) -> "Edit":
+        if self.kind not in ("cases", "experiences") or not is_safe_name(self.name):
+            raise ExperienceError(f"{self.file[:200]!r} is not a safe name inside cases/ or experiences/.")
+        if len(self.after or b"") > limits.FILE_BYTES:
+            raise ExperienceError(f"{self.file} would be over the limit of {limits.FILE_BYTES:,} bytes.")
+        return self
+
+    def to_record(self) -> dict[str, Any]:
+        return {
+            "kind": self.kind,
+            "name": self.name,
+            "before": _pack(self.before),
+            "after": _pack(self.after),
+        }
+
+    @staticmethod
+    def from_record(record: Mapping[str, Any]) -> "Edit":
+        before, after = _unpack(record["before"]), _unpack(record["after"])
+        return Edit(record["kind"], typed(record["name"], str), before, after).checked()
+
+
+class Replay(NamedTuple):
+    """What the proposed experiences would have done to recorded calls."""
+
+    conversations: int = 0
+    calls: int = 0
+    """To their `Tools:`."""
+    stops: int = 0
+    verifies: int = 0
+    right_calls_stopped: int = 0
+    """Accepted by the tool in a run that passed, and not stopped by the library as it is."""
+    refusals_foreseen: int = 0
+    examples: Sequence[str] = ()
+
+    def __str__(self) -> str:
+        return (
+            f"{self.stops:,} of {self.calls:,} calls stopped in {self.conversations:,} conversations: "
+            f"{self.refusals_foreseen:,} that the tool refused, {self.right_calls_stopped:,} that were right; "
+            f"{self.verifies:,} to verify"
+        )
+
+
+def timestamp() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Proposal:
+    name: str
+    """The experience that it is about."""
+    kind: str
+    """`new`, `merge` or `change`."""
+    edits: Sequence[Edit]
+    origin: str = ""
+    evidence: Sequence[str] = ()
+    notes: Sequence[str] = ()
+    """What the reviewer should not miss."""
+    drafts: Sequence[str] = ()
+    """The fingerprints of what it was made from."""
+    replay: Replay | None = None
+    created: str = field(default_factory=timestamp)
+    id: str = ""
+    """Follows from the edits, so an id that someone has looked at never comes to mean other text."""
+
+    def __post_init__(self) -> None:
+        if not self.id:
+            object.__setattr__(self, "id", digest([edit.to_record() for edit in self.edits])[:10])
+
+    def to_dict(self) -> dict[str, Any]:
+        """A summary for `--json`."""
+        return {
+            "id": self.id,
+            "kind": self.kind,
+            "name": self.name,
+            "origin": self.origin,
+            "created": self.created,
+            "files": [edit.file for edit in self.edits if edit.action != "keep"],
+            "evidence": list(self.evidence),
+            "notes": list(self.notes),
+            "replay": self.replay and self.replay._asdict(),
+        }
+
+    def to_record(self) -> dict[str, Any]:
+        summary = {key: value for key, value in self.to_dict().items() if key not in ("id", "files")}
+        return summary | {"drafts": list(self.drafts), "edits": [edit.to_record() for edit in self.edits]}
+
+    @staticmethod
+    def from_record(id: str, record: Mapping[str, Any]) -> "Proposal":
+        replay = None
+        if record["replay"] is not None:
+            counts = {name: typed(record["replay"][name], int) for name in Replay._fields[:-1]}
+            replay = Replay(**counts, examples=_texts(record["replay"]["examples"]))
+        return Proposal(
+            id=id,
+            name=typed(record["name"], str),
+            kind=typed(record["kind"], str),
+            edits=edits_from(record["edits"]),
+            origin=typed(record["origin"], str),
+            evidence=_texts(record["evidence"]),
+            notes=_texts(record["notes"]),
+            drafts=_texts(record["drafts"]),
+            replay=replay,
+            created=typed(record["created"], str),
+        )
+
+
+def edits_from(records: object) -> list[Edit]:
+    return checked_edits([Edit.from_record(record) for record in typed(records, list)])
+
+
+def checked_edits(edits: Sequence[Edit]) -> list[Edit]:
+    if len({edit.file.casefold() for edit in edits}) < len(edits):
+        raise ExperienceError("One file is named twice, or in two letter cases.")
+    return [edit.checked() for edit in edits]
+
+
+def encode_record(record: Mapping[str, Any]) -> bytes:
+    return encodable(json.dumps({"format": FORMAT, **record}, ensure_ascii=False, indent=1) + "\n").encode()
+
+
+def decode_record(data: bytes) -> dict[str, Any]:
+    record: dict[str, Any] = typed(json.loads(decode(data)), dict)
+    if record["format"] != FORMAT:
+        raise ExperienceError(f"This release reads format {FORMAT} only. Upgrade experience-loader.")
+    return record
+
+
+def typed(value: object, kind: type[_Value]) -> _Value:
+    """A stored file may have been edited by hand, or come with a cloned repository."""
+    if not isinstance(value, kind):
+        raise TypeError(f"{kind.__name__} expected")
+    return value
+
+
+def _texts(values: object) -> list[str]:
+    return [typed(value, str) for value in typed(values, list)]
+
+
+def _readable(data: bytes) -> str:
+    try:
+        return decode(data).removesuffix("\n")
+    except ExperienceError:
+        return data.decode(errors="replace")
+
+
+def _pack(data: bytes | None) -> object:
+    """UTF-8 as a list of rows, which a person can read in a pull request; anything else as base64."""
+    if data is None:
+        return None
+    try:
+        return data.decode().split("\n")
+    except UnicodeDecodeError:
+        return {"base64": base64.b64encode(data).decode()}
+
+
+def _unpack(packed: Any) -> bytes | None:
+    if isinstance(packed, dict):
+        return base64.b64decode(packed["base64"], validate=True)
+    return None if packed is None else "\n".join(_texts(packed)).encode()

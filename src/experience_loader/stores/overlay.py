@@ -1,0 +1,51 @@
+"""A library seen with some of its files changed, in memory."""
+
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
+from typing import NoReturn
+
+from experience_loader.errors import ExperienceError
+from experience_loader.format.uris import Kind
+from experience_loader.stores.protocol import Drawer, Store
+
+
+class OverlayStore:
+    """`files` has None for a file that is gone."""
+
+    def __init__(self, base: Store, files: Mapping[tuple[Kind, str], bytes | None]) -> None:
+        self.user = base.user
+        self.identity = f"{base.identity} (trial)"
+        self._base = base
+        self._files = files
+
+    def listing(self, kind: Kind) -> dict[str, str]:
+        stamps = self._base.listing(kind) | {name: "proposed" for each, name in self._files if each == kind}
+        return {
+            name: stamp for name, stamp in stamps.items() if self._files.get((kind, name), b"") is not None
+        }
+
+    def read(self, kind: Kind, name: str) -> bytes:
+        data = self._files.get((kind, name))
+        return self._base.read(kind, name) if data is None else data
+
+    def read_settings(self) -> bytes:
+        return self._base.read_settings()
+
+    def records(self, drawer: Drawer) -> list[str]:
+        return self._base.records(drawer)
+
+    def read_record(self, drawer: Drawer, id: str) -> bytes:
+        return self._base.read_record(drawer, id)
+
+    def writing(self) -> AbstractContextManager[object]:
+        _refuse()
+
+    def write(self, kind: Kind, name: str, data: bytes | None) -> None:
+        _refuse()
+
+    def write_record(self, drawer: Drawer, id: str, data: bytes | None) -> None:
+        _refuse()
+
+
+def _refuse() -> NoReturn:
+    raise ExperienceError("A library that only tries a proposal cannot be changed.")
