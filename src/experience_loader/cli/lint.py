@@ -21,7 +21,7 @@ from experience_loader.transcripts import read_conversations
     multiple=True,
     type=click.Path(path_type=Path),
     metavar="FILE...",
-    help="Also try each check on these recorded conversations.",
+    help="Also try each check on these transcripts, folders or task:ID.",
 )
 @click.argument("more", nargs=-1, type=click.Path(path_type=Path), metavar="")
 @options.now
@@ -37,7 +37,7 @@ def lint_command(
     checks: list[dict[str, Any]] = []
     if against:
         audit = Audit(library)
-        audit.run(read_conversations([*against, *more], warnings.append), now)
+        audit.run(read_conversations([*against, *more], warnings.append, library=library), now)
         problems += audit.problems()
         checks = audit.checks()
         warnings += clock_warnings(library, audit.clockless)

@@ -45,10 +45,13 @@ def replay_command(
     now: str | None,
     as_json: bool,
 ) -> int:
-    """Show what the guard would have done in recorded conversations."""
+    """Show what the guard would have done in recorded conversations.
+
+    Each of FILES is a transcript, a folder of them, or task:ID for a stored task.
+    """
     warnings: list[str] = []
     labels = read_labels(labels_file, warnings.append) if labels_file else {}
-    conversations = read_conversations(files, warnings.append)
+    conversations = read_conversations(files, warnings.append, library=library)
     timeline: list[dict[str, Any]] = []
     if shown is not None:
         conversation = _choose(list(conversations), shown)

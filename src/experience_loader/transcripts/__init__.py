@@ -1,37 +1,68 @@
 """Recorded conversations. Each format has a reader, and the content tells which one applies."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
+from tqdm import tqdm
+
 from experience_loader.errors import ExperienceError
-from experience_loader.transcripts import openai_chat, tau2
+from experience_loader.library import Library
+from experience_loader.transcripts import stored_tasks
 from experience_loader.transcripts.conversation import Conversation
-from experience_loader.transcripts.files import json_values
+from experience_loader.transcripts.files import Warn
+from experience_loader.transcripts.formats import FORMATS, UnknownFormatError, read_file
 
-_READERS = (tau2, openai_chat)
-
-
-def read_conversations(paths: Iterable[Path], warn: Callable[[str], None]) -> Iterator[Conversation]:
-    for path in paths:
-        documents = list(json_values(path, warn))
-        if not documents:
-            raise ExperienceError(f"{path} is empty.")
-        if all(map(openai_chat.is_message, documents)):
-            documents = [documents]
-        elif isinstance(whole := documents[0], list) and whole and not openai_chat.recognises(whole):
-            documents = whole + documents[1:]
-        for number, document in enumerate(documents, 1):
-            yield from _read(document, path, f"{path.name}:{number}" if len(documents) > 1 else path.name)
+_TASK = "task:"
 
 
-def _read(document: object, path: Path, name: str) -> Iterator[Conversation]:
-    reader = next((reader for reader in _READERS if reader.recognises(document)), None)
-    if reader is None:
-        formats = ", ".join(reader.NAME for reader in _READERS)
-        raise ExperienceError(f"{path.with_name(name)} is in no format that we read: {formats}.")
+def read_conversations(
+    paths: Iterable[Path], warn: Warn, *, library: Library | None = None
+) -> Iterator[Conversation]:
+    """A path is a file, a folder, or `task:ID` for one of the library's stored tasks."""
+    files = {path: _files_in(path, warn) if path.is_dir() else [path] for path in paths}
+    size = sum(file.stat().st_size for group in files.values() for file in group if file.is_file())
+    # The bar shows only on a terminal, and only once reading has taken a moment.
+    with tqdm(
+        desc="Reading", total=size, unit="B", unit_scale=True, delay=0.5, leave=False, disable=None
+    ) as bar:
+        for path, group in files.items():
+            if path.is_dir():
+                yield from _read_folder(path, group, warn, bar.update)
+            elif library and str(path).startswith(_TASK) and not path.exists():
+                yield stored_tasks.read_stored(library, path.as_posix().removeprefix(_TASK))
+            else:
+                yield from _read_named(path, warn, bar.update)
+
+
+def _read_named(path: Path, warn: Warn, advance: Callable[[int], object]) -> Iterator[Conversation]:
     try:
-        yield from reader.read(document, name)
-    except (AttributeError, KeyError, TypeError, ExperienceError) as error:
-        raise ExperienceError(
-            f"{path.with_name(name)} looks like {reader.NAME}, but is malformed: {error}"
-        ) from None
+        yield from read_file(path, path.name, warn, advance)
+    except UnknownFormatError as error:
+        raise ExperienceError(f"{error} is in no format that we read: {FORMATS}.") from None
+
+
+def _read_folder(
+    folder: Path, files: list[Path], warn: Warn, advance: Callable[[int], object]
+) -> Iterator[Conversation]:
+    found = False
+    for file in files:
+        try:
+            for conversation in read_file(file, file.relative_to(folder).as_posix(), warn, advance):
+                found = True
+                yield conversation
+        except UnknownFormatError:
+            warn(f"{file} is not a transcript, and was skipped.")
+        except ExperienceError as error:
+            warn(f"Skipped: {error}")
+    if not found:
+        raise ExperienceError(f"{folder} holds no transcript in a format that we read: {FORMATS}.")
+
+
+def _files_in(folder: Path, warn: Warn) -> list[Path]:
+    """Hidden files and folders are left out, and links to folders are not followed."""
+    files: list[Path] = []
+    for parent, folders, names in os.walk(folder, onerror=lambda error: warn(f"Skipped: {error}.")):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        files += (Path(parent, name) for name in names if not name.startswith("."))
+    return sorted(filter(Path.is_file, files))

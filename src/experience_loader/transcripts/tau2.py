@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
+from experience_loader.transcripts.chats import outcome_of
 from experience_loader.transcripts.conversation import Conversation
-from experience_loader.transcripts.openai_chat import add_messages
+from experience_loader.transcripts.messages import add_messages
 
 NAME = "tau2 results"
 
@@ -18,8 +19,7 @@ def recognises(document: Any) -> bool:
 def read(document: Any, name: str) -> Iterator[Conversation]:
     policy = ((document.get("info") or {}).get("environment_info") or {}).get("policy")
     for number, run in enumerate(document.get("simulations", [document]), 1):
-        reward = (run.get("reward_info") or {}).get("reward")
-        passed = reward >= 1 - 1e-6 if isinstance(reward, int | float) else None
+        passed = outcome_of(run.get("reward_info") or {})
         conversation = Conversation(str(run.get("id") or f"{name}#{number}"), passed)
         conversation.set_clock(instructions=run.get("policy") or policy, timestamp=run.get("start_time"))
         # The user's own calls stand in the user's messages and are answered to the user, so both are skipped.

@@ -1,0 +1,80 @@
+"""Claude Code's session files, and what `claude -p --output-format stream-json` prints."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from experience_loader.transcripts.conversation import Conversation
+from experience_loader.transcripts.messages import Writer, parts_of
+from experience_loader.transcripts.messages.parts import Part, Text, ToolCall, ToolResult, first_of, text_of
+
+NAME = "a Claude Code session"
+
+_NOT_SPOKEN = ("isMeta", "isSynthetic", "isCompactSummary", "isApiErrorMessage", "isVisibleInTranscriptOnly")
+
+
+def recognises(line: Any) -> bool:
+    if not isinstance(line, dict) or not isinstance(line.get("type"), str):
+        return False
+    if line["type"] in ("user", "assistant") and isinstance(line.get("message"), dict):
+        return True
+    return (
+        "leafUuid" in line
+        or {"sessionId", "parentUuid"} <= line.keys()
+        or line["type"] == "file-history-snapshot"
+    )
+
+
+def read(lines: Iterable[Any], name: str) -> Iterator[Conversation]:
+    """A session is one conversation, with the calls of any subagents that stand in the same file."""
+    writer, seen = Writer(Conversation(name)), set[str]()
+    for position, line in enumerate(lines):
+        if not isinstance(line, dict) or not _is_new(line.get("uuid"), seen):
+            continue
+        conversation = writer.conversation
+        delegated = bool(line.get("isSidechain") or line.get("parent_tool_use_id"))
+        session = first_of(line, "sessionId", "session_id")
+        if session and line.get("type") in ("user", "assistant"):
+            # A resumed session changes its id too, but its lines go on from an earlier one.
+            if (
+                conversation.steps
+                and session != conversation.id
+                and not (delegated or line.get("parentUuid"))
+            ):
+                yield conversation
+                writer, seen = Writer(conversation := Conversation(name)), set()
+            if not delegated:
+                conversation.id = str(session)
+            elif not conversation.steps:
+                conversation.id = f"{session}/{line.get('agentId', 'subagent')}"
+        conversation.set_clock(timestamp=line.get("timestamp"))
+        parts = [part for part in _parts(line) if not isinstance(part, ToolCall) or _is_new(part.id, seen)]
+        turn = line["message"].get("id") if isinstance(line.get("message"), dict) else None
+        writer.add(parts, position, turn=turn, delegated=delegated)
+    if writer.conversation.steps:
+        yield writer.conversation
+
+
+def _is_new(key: Any, seen: set[str]) -> bool:
+    """Resuming and compacting write some lines again."""
+    if key in seen:
+        return False
+    if key:
+        seen.add(key)
+    return True
+
+
+def _parts(line: dict[str, Any]) -> Iterator[Part]:
+    attachment, message = line.get("attachment"), line.get("message")
+    if isinstance(attachment, dict) and attachment.get("type") == "queued_command":
+        yield Text("user", text_of(attachment.get("prompt")))  # Typed while the agent was working.
+    if line.get("type") not in ("user", "assistant") or not isinstance(message, dict):
+        return
+    is_spoken = not any(map(line.get, _NOT_SPOKEN)) and message.get("model") != "<synthetic>"
+    blocks = message["content"] if isinstance(message.get("content"), list) else []
+    succeeded = [b.get("tool_use_id") for b in blocks if isinstance(b, dict) and b.get("is_error") is False]
+    for part in parts_of({"role": line["type"]} | message):
+        if isinstance(part, ToolResult) and part.id in succeeded:
+            # Here the flag follows the exit code, so output that starts with "Error" is no failure.
+            yield part._replace(ok=True)
+        elif is_spoken or not isinstance(part, Text):
+            yield part

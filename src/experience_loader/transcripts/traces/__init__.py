@@ -1,0 +1,78 @@
+"""OpenTelemetry traces. A trace is one conversation, and traces that name the same session are joined."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from experience_loader.transcripts.conversation import Conversation
+from experience_loader.transcripts.messages.parts import Part
+from experience_loader.transcripts.traces.conventions import ModelCall, ToolRun, activity_of, session_of
+from experience_loader.transcripts.traces.spans import parse_span, raw_spans
+from experience_loader.transcripts.traces.timeline import Timed, conversation_of
+
+NAME = "OpenTelemetry spans"
+
+
+def recognises(value: Any) -> bool:
+    return any(raw_spans(value))
+
+
+def read(values: Iterable[Any], name: str) -> Iterator[Conversation]:
+    """A trace's spans can stand anywhere in the file, so their messages are kept until its end."""
+    traces: dict[str, _Trace] = defaultdict(_Trace)
+    texts: dict[Part, Part] = {}
+    for span in (parse_span(raw) for value in values for raw in raw_spans(value)):
+        trace = traces[span.trace]
+        trace.parents[span.id] = span.parent
+        trace.session = trace.session or session_of(span)
+        if activity := activity_of(span):
+            trace.activities[span.id] = Timed(span.start, span.end, _shared(activity, texts), False)
+    sessions: dict[str, list[Timed]] = defaultdict(list)
+    for trace_id, trace in traces.items():
+        sessions[trace.session or trace_id] += trace.distinct_activities()
+    for key, activities in sessions.items():
+        if activities:
+            yield conversation_of(key, activities)
+
+
+def _shared(activity: ModelCall | ToolRun, seen: dict[Part, Part]) -> ModelCall | ToolRun:
+    """Each model call repeats the history, and one copy of each part is enough to keep."""
+    for message in activity.history if isinstance(activity, ModelCall) else ():
+        for index, part in enumerate(message):
+            if all(isinstance(value, str | None) for value in part):
+                message[index] = seen.setdefault(part, part)
+    return activity
+
+
+@dataclass
+class _Trace:
+    session: str | None = None
+    parents: dict[str, str] = field(default_factory=dict)
+    activities: dict[str, Timed] = field(default_factory=dict)
+
+    def distinct_activities(self) -> list[Timed]:
+        """An agent, its framework and its client may each record the same call, one span inside the other."""
+        repeats: set[str] = set()
+        kept = {}
+        for span_id, timed in self.activities.items():
+            inner, delegated = timed.activity, False
+            for outer_id in self._ancestors(span_id):
+                outer = self.activities[outer_id].activity
+                if isinstance(outer, ToolRun):
+                    if isinstance(inner, ToolRun) and inner.call.name == outer.call.name:
+                        repeats.add(span_id)
+                    delegated = True
+                    break
+                if isinstance(inner, ModelCall):
+                    repeats.add(outer_id)
+            kept[span_id] = timed._replace(delegated=delegated)
+        return [timed for span_id, timed in kept.items() if span_id not in repeats]
+
+    def _ancestors(self, span_id: str) -> Iterator[str]:
+        """Those that record an activity, the nearest first."""
+        visited = {span_id}
+        while (span_id := self.parents.get(span_id, span_id)) not in visited:
+            visited.add(span_id)
+            if span_id in self.activities:
+                yield span_id
