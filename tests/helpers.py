@@ -46,14 +46,22 @@ def write_library(root, experiences=None, cases=None, settings=None):
     for kind, files in (("experiences", experiences), ("cases", cases or {})):
         (root / kind).mkdir(parents=True, exist_ok=True)
         for name, content in files.items():
-            (root / kind / f"{name}.md").write_bytes(content if isinstance(content, bytes) else content.encode())
+            (root / kind / f"{name}.md").write_bytes(
+                content if isinstance(content, bytes) else content.encode()
+            )
     if settings is not None:
         (root / "library.toml").write_text(settings, encoding="utf-8")
     return root
 
 
 def reservation(reservation_id="AAA111", **fields):
-    return {"reservation_id": reservation_id, "user_id": "u1", "cabin": "economy", "insurance": "no", **fields}
+    return {
+        "reservation_id": reservation_id,
+        "user_id": "u1",
+        "cabin": "economy",
+        "insurance": "no",
+        **fields,
+    }
 
 
 def see_reservation(task, reservation_id="AAA111", **fields):

@@ -1,6 +1,8 @@
 """Every size limit, each far above real use. docs/reference.md lists them for users."""
 
 FILE_BYTES = 1_000_000
+FILE_LINES = 10_000
+PARAGRAPH_CHARACTERS = 50_000
 QUERY_CHARACTERS = 10_000
 SEARCH_LIMIT = 1_000
 SITUATION_CHARACTERS = 600

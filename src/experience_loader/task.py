@@ -9,6 +9,7 @@ from experience_loader.errors import ExperienceError
 from experience_loader.format.experience import Experience
 from experience_loader.format.text import encodable
 from experience_loader.gate import objections
+from experience_loader.gate.coding import translate_call, translate_result
 from experience_loader.gate.gate import Gate
 from experience_loader.gate.guard import Decision, Guard
 from experience_loader.gate.ledger import parse_mark
@@ -47,21 +48,24 @@ class Task:
 
         `ok` overrides what the result says of failure. `read_only` is the tool's MCP annotation.
         """
+        name, given = translate_call(encodable(str(tool)), arguments.call_arguments(args))
         value, seems_ok, left_out = open_result(result)
-        succeeded = seems_ok if ok is None else bool(ok)
+        # A client's "no error" must not outweigh an exit code in the text.
+        signs = [sign for sign in (ok, translate_result(name, value)) if sign is not None]
+        succeeded = all(signs) if signs else seems_ok
         annotation = None if read_only is None else bool(read_only)
-        given = arguments.call_arguments(args)
         self._history.note(
-            events.Called(
-                encodable(str(tool)), given, value, succeeded, _label(call_id), annotation, left_out
-            )
+            events.Called(name, given, value, succeeded, _label(call_id), annotation, left_out)
         )
 
     def search(self, query: str, limit: int = 10) -> SearchResult:
         """As `Library.search`, with each experience's status and verdict."""
         reply = preview_search(self, query, limit)
-        names = [found["name"] for candidate in reply.candidates for found in candidate["experiences"]]
-        self._history.note(events.Searched(reply.query, list(dict.fromkeys(names))))
+        found = {each["name"]: each for candidate in reply.candidates for each in candidate["experiences"]}
+        self._history.note(events.Searched(reply.query, list(found)))
+        if excluded := [name for name in found if found[name]["status"] == "excluded"]:
+            with self._history.current():
+                self._history.record_exclusions(excluded)
         return reply
 
     def read(self, uri: str, *, subject: Mapping[str, Any] | None = None) -> str:
@@ -70,6 +74,7 @@ class Task:
         with self._history.current(shelf.settings) as state:
             result = self._assess(shelf, state, experience, arguments.mapping("subject", subject))
             self._history.record(events.Read(experience.name))
+            self._history.record_exclusions([experience.name] if result.status == "excluded" else [])
         return read_reply(experience, shelf, result)
 
     def check(
@@ -88,13 +93,17 @@ class Task:
         shelf, experience = self._source.experience(uri)
         about = arguments.mapping("args", args) | arguments.mapping("subject", subject)
         said = arguments.mapping("stated", stated)
-        tool = None if args is None else next(iter(experience.tools), "")
+        tool = None
+        if args is not None:
+            tool, about = translate_call(next(iter(experience.tools), ""), about)
         with self._history.current(shelf.settings) as state:
             if said:
                 self._history.record(
                     events.Stated(self._subject(shelf, state, experience, about, tool), said)
                 )
-            return self._assess(shelf, state, experience, about, tool)
+            result = self._assess(shelf, state, experience, about, tool)
+            self._history.record_exclusions([experience.name] if result.status == "excluded" else [])
+        return result
 
     def before_call(
         self,
@@ -184,6 +193,14 @@ class Task:
         """The `intents`, whether the task `may_end`, and what a transfer has to `hand_off`."""
         with self._history.current() as state:
             return state.ledger.to_dict()
+
+    def report_outcome(self, outcome: Literal["passed", "failed"]) -> None:
+        """Say how the task ended, for `stats`. A later report replaces an earlier one."""
+        if not isinstance(outcome, str) or outcome not in ("passed", "failed"):
+            raise ExperienceError(f'The outcome must be "passed" or "failed", not {outcome!r:.80}.')
+        self._history.note(events.Ended(outcome))
+        if counters := self._source.counters:
+            counters.save()  # A worker may be frozen or killed as soon as its task ends.
 
     def _gate(self, shelf: Shelf, state: State) -> Gate:
         return Gate(self._source.rulebook(shelf), state.facts, state.now())

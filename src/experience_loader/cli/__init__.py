@@ -21,7 +21,19 @@ _COMMANDS = {
     "lint": "lint",
     "replay": "replay",
     "tasks": "tasks",
+    "learn": "learn",
+    "review": "review",
+    "history": "history",
+    "revert": "history",
+    "stats": "stats",
+    "import": "exchange",
+    "export": "exchange",
     "mcp": "mcp",
+    "proxy": "proxy",
+    "install": "install",
+    "uninstall": "install",
+    "doctor": "doctor",
+    "hook": "hook",
 }
 
 

@@ -4,12 +4,15 @@ import json
 import re
 from typing import Any, NamedTuple
 
+from experience_loader import limits
+from experience_loader.errors import ExperienceError
 from experience_loader.format.problems import Problem
 from experience_loader.format.text import decode
 
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n((?:.*\n)*?)(?:---|\.\.\.)[ \t]*(?:\n|\Z)")
 _FRONT_FIELD = re.compile(r"^([\w-]+)[ \t]*:(.*)$", re.MULTILINE)
 _TRAILER_START = re.compile(r"<!--\s*MEMORY_FIELDS")
+_TRAILERS = 100
 
 
 class Document(NamedTuple):
@@ -26,7 +29,7 @@ def parse_document(file: str, data: bytes) -> Document:
     problems = []
     end = len(text.rstrip())
     # OpenViking leaves a second trailer behind when a file is replaced. The last one is its own.
-    for opening in reversed(list(_TRAILER_START.finditer(text, start))):
+    for opening in list(_TRAILER_START.finditer(text, start))[:-_TRAILERS:-1]:
         content = text[opening.end() : end].rstrip()
         trailer = _trailer_fields(content.removesuffix("-->"))
         if trailer is None:
@@ -38,6 +41,8 @@ def parse_document(file: str, data: bytes) -> Document:
         fields = (trailer or {}) | fields
         end = opening.start()
     body = text[start:end].lstrip("\n")
+    if body.count("\n") > limits.FILE_LINES:
+        raise ExperienceError(f"The file is over the limit of {limits.FILE_LINES:,} lines. Split it.")
     return Document(body.rstrip(), text.count("\n", 0, end - len(body)) + 1, fields, tuple(problems))
 
 

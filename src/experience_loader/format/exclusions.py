@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from experience_loader.format.prose import CHECK, Prose
 
 _ADVERB = r"(?:\w+ly\s+|also\s+)?"
-_VERB = r"(?:appl(?:y|ies|icable)|(?:be\s+)?used?|valid|suitable|intended|meant|relevant|appropriate)"
+_APPLY = r"appl(?:y|ies|icable)"
+_SUIT = r"(?:(?:to\s+)?(?:be\s+)?used?|valid|suitable|intended|meant|relevant|appropriate)"
 _NOT = r"(?:(?:do|does|did|should|must|will|can|is|are)\s*(?:not|n['’]t)|not|never|cannot|won['’]t)"
 _SELF = r"(?:it|this(?:\s+(?:experience|one|procedure|approach|rule|guidance|flow))?)"
 _INTRODUCES = r"(?=\s*[:：]|\s*$|\s+(?:to|for|if|when|where|in|on|once|after|before|with|unless)\b)"
@@ -16,16 +17,16 @@ _NOUN = (
 
 # Cues that the excluded cases follow, wherever in a sentence they stand.
 _ANYWHERE = re.compile(
-    rf"\b(?:{_SELF}\s+)?(?:{_NOT}\s+{_ADVERB}{_VERB}(?:\s+{_SELF})?{_INTRODUCES}"
-    rf"|inapplicable\b|unsuitable\s+for\b|except\b|excluding\b|unless\b|(?:is|but)\s+not\s+for\b"
-    r"|do(?:es)?\s*(?:not|n['’]t)\s+cover\b)"
+    rf"\b(?:{_SELF}\s+)?(?:{_NOT}\s+{_ADVERB}{_APPLY}(?:\s+{_SELF})?{_INTRODUCES}"
+    rf"|inapplicable\b|except\b|excluding\b|unless\b|but\s+not\s+for\b)"
     r"|(?:不|并不|並不)(?:适|適)(?:用|合)[于於]|不(?:可|能|应|應|得|要)?用[于於]|不包[括含]|除非",
     re.IGNORECASE,
 )
-# Cues that count only at the start of a clause: "not for refunds", but not "paid, just not for long".
+# Cues that count only at the start of a clause: "not valid for refunds", but not "the card is not valid for it".
 _CLAUSE_START = re.compile(
     rf"(?:^|(?<=[,;(，；（—–\n])|(?<=\s-\s))[ \t]*(?:(?:but|and|however,?|note[:：]|{_SELF})\s+)*"
-    rf"(?:(?:not|never)\s+(?:for|if|when)\b|excludes?\b|{_NOUN}(?:\s+(?:cases?|situations?|criteria))?\s*(?:[:：]|$)"
+    rf"(?:{_NOT}\s+{_ADVERB}{_SUIT}(?:\s+{_SELF})?{_INTRODUCES}|{_NOT}\s+(?:for|if|when|cover)\b"
+    rf"|unsuitable\s+for\b|exclude[sd]\b|exclude\s*:|{_NOUN}(?:\s+(?:cases?|situations?|criteria))?\s*(?:[:：]|$)"
     r"|(?:skip|ignore|avoid)(?:\s+(?:this|it))?\s+(?:if|when|for)\b|(?:^|(?<=[(（]))排除|例外(?:情[况況形])?\s*(?:[:：]|$))",
     re.IGNORECASE,
 )
@@ -33,7 +34,7 @@ _CLAUSE_START = re.compile(
 _TRAILING = re.compile(
     r"\b(?:is|are)\s+(?:excluded|out\s+of\s+scope|not\s+(?:in\s+scope|applicable|covered\s+here))\s*[.)]?\s*$"
     r"|\b(?:does|do)\s*(?:not|n['’]t)\s+apply\s*[.)]?\s*$"
-    r"|不(?:适|適)用|除外(?!し[てた])|不在此列|不在(?:适用|適用)?(?:范围|範圍)"
+    r"|不(?:适|適)用|(?:適用)?除外(?!し[てた])|不在此列|不在(?:适用|適用)?(?:范围|範圍)"
     r"|対象外|適用外|非適用|[をは]除(?:く|き)|(?:適用|該当)(?:され|し|でき)(?:ない|ません|ず)|適用不可"
     r"|には(?:使わない|使えない|使いません|使えません|使用しない|使用しません|使用できない|使用できません)"
     r"|当てはま(?:らない|りません)|対象(?:と(?:し|なら)ない|と(?:し|なり)ません|では(?:ない|ありません))",

@@ -39,7 +39,8 @@ def parse_links(file: str, lines: list[Line]) -> tuple[tuple[Link, ...], list[Pr
     links: dict[tuple[str, str | None], Link] = {}
     problems = []
     for target, number in targets:
-        path = _from_library_root(file, _ESCAPE.sub(r"\1", target.strip()).replace("\\", "/"))
+        written = target.strip() if "..\\" in target else _ESCAPE.sub(r"\1", target.strip())
+        path = _from_library_root(file, written.replace("\\", "/"))
         if path.strip("().").casefold() in _NOTHING or "trajectories/" in path:
             continue
         try:

@@ -18,6 +18,7 @@ _INDENT = re.compile(r"^[ \t\u3000\xa0]+", re.MULTILINE)
 _BULLET = re.compile(r"^([ \t]*)(?:[•・･·●○◦▪■‣－＊][ \u3000\xa0]?|[-*+–—][\u3000\xa0]|[–—] )", re.MULTILINE)
 _NUMBER = re.compile(r"^([ \t]*)(\d{1,3})(?:[．、）](?!\d)|[.)][ \u3000\xa0])", re.MULTILINE)
 _HEADING = re.compile(r"^([#＃]{2,6}(?![#＃])|＃|#(?=[\u3000\xa0]))[ \u3000\xa0]*", re.MULTILINE)
+_ITEM = re.compile(r"([ \t]*)(?:[-*+]|\d{1,3}\.)[ \t]")
 _TITLE_NOISE = re.compile(r"^[\W\d_]+|[\W_]+$")
 
 
@@ -56,7 +57,7 @@ def parse_sections(document: Document, section_name: Callable[[str], str | None]
     """
     source = _tidy(document.body)
     rows = source.split("\n")
-    lines = _outline(_parser().parse(source), document.first_line)
+    lines = _outline(_parser().parse(source), rows, document.first_line)
     sections = {"": Section(document.first_line)}
     current, level, start = sections[""], 0, 0
     for line in lines:
@@ -89,16 +90,36 @@ def _tidy(text: str) -> str:
     text = _INDENT.sub(lambda match: match[0].replace("\u3000", "  ").replace("\xa0", " "), text)
     text = _BULLET.sub(r"\1- ", text)
     text = _NUMBER.sub(lambda match: f"{match[1]}{int(match[2])}. ", text)
-    return _HEADING.sub(lambda match: "#" * len(match[1]) + " ", text)
+    return _outdent(_HEADING.sub(lambda match: "#" * len(match[1]) + " ", text))
 
 
-def _outline(tokens: list["Token"], first_line: int) -> list[Line]:
+def _outdent(text: str) -> str:
+    """A whole list that is indented, as word processors leave it, moved to the margin."""
+    rows, margin = [], None
+    for row in text.split("\n"):
+        item = _ITEM.match(row)
+        if item and (margin is None or not row.startswith(margin)):
+            margin = item[1]
+        elif not item and row[:1].strip():
+            margin = None
+        rows.append(row.removeprefix(margin or ""))
+    return "\n".join(rows)
+
+
+def _outline(tokens: list["Token"], rows: list[str], first_line: int) -> list[Line]:
+    def indent(number: int) -> int:
+        row = rows[number - first_line]
+        return len(row) - len(row.lstrip())
+
     top: list[Line] = []
     open_items: list[Line] = []
     for position, token in enumerate(tokens):
         siblings = open_items[-1].children if open_items else top
         number = first_line + (token.map[0] if token.map else 0)
         if token.type == "list_item_open":
+            # To CommonMark, two spaces are too few to put a bullet under "1. ". To people they are enough.
+            if siblings and siblings[-1].is_bullet and indent(number) >= indent(siblings[-1].number) + 2:
+                siblings = siblings[-1].children
             open_items.append(Line("", number, is_bullet=True))
             siblings.append(open_items[-1])
         elif token.type == "list_item_close":

@@ -3,6 +3,8 @@
 import re
 from typing import NamedTuple
 
+from experience_loader import limits
+from experience_loader.errors import ExperienceError
 from experience_loader.format.markdown import Line
 from experience_loader.format.text import collapse
 
@@ -60,6 +62,9 @@ def _is_label(text: str) -> bool:
 
 
 def _read(line: Line) -> Prose:
+    if len(line.source) > limits.PARAGRAPH_CHARACTERS:
+        most = f"{limits.PARAGRAPH_CHARACTERS:,} characters"
+        raise ExperienceError(f"The paragraph at line {line.number} is over the limit of {most}. Split it.")
     if not re.search(r"[`*_\\<\[&]", line.source):
         return Prose(line.source.replace(CHECK, ""), ())
     pieces, checks = [], []

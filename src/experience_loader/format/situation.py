@@ -62,11 +62,12 @@ class Situation:
 
     def read(self, lines: list[Line], *, excluding: bool = False) -> None:
         """Add sibling lines. A label with nothing under it governs the siblings after it."""
-        labelled, heading_level = False, 0
+        labelled, heading_level, after_bullet = False, 0, False
         for line in lines:
             prose, children = prose_of(line), lines_under(line)
-            if labelled and _ends_label(line, prose, heading_level):
+            if labelled and _ends_label(line, prose, heading_level, after_bullet):
                 labelled = False
+            after_bullet = line.is_bullet
             if tools := _TOOLS.search(prose.text):
                 prose = self._read_tools(prose, tools, line, children)
                 children = children if tools[1].strip() else []
@@ -108,10 +109,10 @@ class Situation:
         return parts[-1][1], announces and not excluding
 
 
-def _ends_label(line: Line, prose: Prose, label_level: int) -> bool:
+def _ends_label(line: Line, prose: Prose, label_level: int, after_bullet: bool) -> bool:
     if line.heading_level:
         return not label_level or line.heading_level <= label_level
     if label_level:
         return False
-    is_new_label = not line.is_bullet and prose.words.endswith((":", "："))
-    return is_new_label or bool(re.match(r".{0,30}[:：]", prose.words) and says_it_applies(prose.words))
+    is_new_paragraph = not line.is_bullet and (after_bullet or prose.words.endswith((":", "：")))
+    return is_new_paragraph or bool(re.match(r".{0,30}[:：]", prose.words) and says_it_applies(prose.words))

@@ -7,6 +7,7 @@ from typing import Any
 from experience_loader.events import Flagged
 from experience_loader.gate import objections
 from experience_loader.gate.checks import Budget
+from experience_loader.gate.coding import translate_call
 from experience_loader.gate.facts import View
 from experience_loader.gate.gate import Gate
 from experience_loader.gate.names import bare_tool, is_listed
@@ -49,8 +50,9 @@ class Guard:
     ) -> tuple[Decision, Flagged | None]:
         """The decision, and the event that records it unless the call is simply allowed."""
         found, unread, subject = [*faults, *self._from_ledger(tool)], [], ""
-        if rules := self._gate.rulebook.for_tool(tool):
-            view = self._gate.view(args, tool)
+        common_name, args = translate_call(tool, args)
+        if rules := self._gate.rulebook.for_tool(tool, common_name):
+            view = self._gate.view(args, common_name)
             subject = view.binding.subject.id if view.binding.subject else ""
             for rule in rules:
                 applies, raised = self._from_rule(rule, view, tool)
@@ -100,6 +102,7 @@ class Guard:
         ]
         if mode == "enforce":
             raised += [objections.unusable(str(problem), uri) for problem in rule.broken]
-        if name not in state.read and is_listed(tool, state.settings.read_first):
+        must_read = any(is_listed(called, state.settings.read_first) for called in (tool, view.tool or tool))
+        if must_read and name not in state.read:
             raised.append(objections.unread(name, uri, mode))
         return True, raised

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from experience_loader.format.settings import RecordKind
+from experience_loader.format.text import shorten
 from experience_loader.gate.names import id_kind, is_listed, kind_returned, mention, singular
 from experience_loader.values import clean, parse_if_json
 
@@ -21,7 +22,8 @@ class Key(NamedTuple):
     id: str
 
     def __str__(self) -> str:
-        return f"{self.kind} {self.id}"
+        """On one line, since an id comes from a tool or a model and goes into our messages."""
+        return shorten(f"{self.kind} {self.id}", 160)
 
 
 Found = tuple[Key, dict[str, Any]]

@@ -3,9 +3,14 @@
 import re
 from typing import Any, NamedTuple
 
+from experience_loader.gate.names import id_kind
 from experience_loader.values import Omitted, clean, parse_if_json
 
-_FAILURE = re.compile(r"\s*(?:Error|ERROR|error(?=:))(?![a-z])")
+_FAILURE = re.compile(
+    r"\s*(?:(?:Error|ERROR)(?![a-z])|Traceback \(most recent call last\)|An error occurred while|<tool_use_error>"
+    r"|(?:error|[A-Z]\w{0,60}(?:Error|Exception)"
+    r"|Failed|Fehler|Erreur|Errore?|Erro|Ошибка|错误|錯誤|エラー|오류) ?[:：])"
+)
 _LOOKS_LIKE_JSON = re.compile(r'\s*(?:\{\s*"|\[\s*[{"])')
 _BLOCK_TYPES = ("text", "input_text", "output_text", "image", "audio", "resource", "resource_link")
 
@@ -102,7 +107,7 @@ def _reports_failure(value: dict[str, Any]) -> bool:
     """`{"error": "not found"}` does. A record that has an `error` field among others does not."""
     if value.get("success") is False or value.get("ok") is False:
         return True
-    said = {key for key, item in value.items() if item is not None}
+    said = {key for key, item in value.items() if item is not None and not id_kind(key)}
     envelope = {"error", "errors", "message", "code", "status", "status_code", "details", "detail", "type"}
     return said <= envelope and bool(
         value.get("error") or value.get("errors") or value.get("status") == "error"

@@ -42,7 +42,7 @@ class Rulebook:
         self.active = active
         self.settings = settings
         self._rules: dict[Experience, Rule] = {}
-        self._by_tool: dict[str, list[Rule]] = {}
+        self._by_tool: dict[tuple[str, ...], list[Rule]] = {}
         self._readers: dict[str, str | None] = {}
 
     def rule(self, experience: Experience) -> Rule:
@@ -53,10 +53,12 @@ class Rulebook:
     def rules(self) -> list[Rule]:
         return [self.rule(experience) for experience in self.active.values()]
 
-    def for_tool(self, tool: str) -> list[Rule]:
-        if tool not in self._by_tool:
-            self._by_tool[tool] = [self.rule(e) for e in self.active.values() if is_listed(tool, e.tools)]
-        return self._by_tool[tool]
+    def for_tool(self, *names: str) -> list[Rule]:
+        """The rules whose `Tools:` list any of a tool's names."""
+        if names not in self._by_tool:
+            listing = (e for e in self.active.values() if any(is_listed(name, e.tools) for name in names))
+            self._by_tool[names] = list(map(self.rule, listing))
+        return self._by_tool[names]
 
     def mode_of(self, name: str, task_mode: Mode) -> Mode:
         return "observe" if task_mode == "observe" else self.settings.modes.get(name, task_mode)

@@ -8,6 +8,7 @@ from experience_loader import limits
 from experience_loader.format.problems import Problem
 from experience_loader.format.situation import Clause
 from experience_loader.gate.checks import Budget, Check
+from experience_loader.gate.coding import translate_call
 from experience_loader.gate.facts import View
 from experience_loader.gate.gate import Gate
 from experience_loader.gate.names import bare_tool, is_listed
@@ -70,11 +71,13 @@ class Audit:
                     yield Problem(experience.file, clause.line, *mistake)
 
     def _before_call(self, state: State, call: Call) -> None:
-        self._args[call.tool].add(call.args)
-        self._calls.field("tool").add(call.tool)
+        tool, args = translate_call(call.tool, call.args)
+        for name in {call.tool, tool}:
+            self._args[name].add(args)
+        self._calls.field("tool").add(tool)
         gate = Gate(self._rulebook, state.facts, state.now())
-        for rule in self._rulebook.for_tool(call.tool):
-            self._try(gate, rule, gate.view(call.args, call.tool))
+        for rule in self._rulebook.for_tool(call.tool, tool):
+            self._try(gate, rule, gate.view(args, tool))
 
     def _note_records(self, state: State, noted: dict[int, object]) -> None:
         """Every version of every record, once: an update replaces the object that holds the fields."""
