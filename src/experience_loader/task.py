@@ -9,11 +9,11 @@ from experience_loader.errors import ExperienceError
 from experience_loader.format.experience import Experience
 from experience_loader.format.text import encodable
 from experience_loader.gate import objections
-from experience_loader.gate.coding import translate_call, translate_result
+from experience_loader.gate.coding import translate_call
 from experience_loader.gate.gate import Gate
 from experience_loader.gate.guard import Decision, Guard
 from experience_loader.gate.ledger import parse_mark
-from experience_loader.gate.results import open_result
+from experience_loader.gate.results import called
 from experience_loader.gate.state import State
 from experience_loader.gate.verdicts import CheckResult
 from experience_loader.history import History, logger
@@ -48,15 +48,9 @@ class Task:
 
         `ok` overrides what the result says of failure. `read_only` is the tool's MCP annotation.
         """
-        name, given = translate_call(encodable(str(tool)), arguments.call_arguments(args))
-        value, seems_ok, left_out = open_result(result)
-        # A client's "no error" must not outweigh an exit code in the text.
-        signs = [sign for sign in (ok, translate_result(name, value)) if sign is not None]
-        succeeded = all(signs) if signs else seems_ok
+        call = called(encodable(str(tool)), arguments.call_arguments(args), result, ok)
         annotation = None if read_only is None else bool(read_only)
-        self._history.note(
-            events.Called(name, given, value, succeeded, _label(call_id), annotation, left_out)
-        )
+        self._history.note(call._replace(call_id=_label(call_id), read_only=annotation))
 
     def search(self, query: str, limit: int = 10) -> SearchResult:
         """As `Library.search`, with each experience's status and verdict."""

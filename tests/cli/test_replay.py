@@ -103,8 +103,9 @@ def test_the_clock_is_the_flag_else_the_transcripts_own(run, tmp_path):
     assert "--now" in run(*replay, "timeless.json")["warnings"][0]
 
 
-def test_lint_counts_each_checks_outcomes(run):
-    checks = run("lint", "--against", "runs.json", "runs.json", "--json")["checks"]
+def test_lint_counts_each_checks_outcomes(run, tmp_path):
+    (tmp_path / "more.json").write_text((tmp_path / "runs.json").read_text())
+    checks = run("lint", "--against", "runs.json", "more.json", "--json")["checks"]
     assert [(check["true"], check["false"], check["unknown"]) for check in checks[2:]] == [
         (0, 6, 2),
         (4, 2, 2),

@@ -3,6 +3,8 @@
 import re
 from typing import Any, NamedTuple
 
+from experience_loader.events import Called
+from experience_loader.gate.coding import translate_call, translate_result
 from experience_loader.gate.names import id_kind
 from experience_loader.values import Omitted, clean, parse_if_json
 
@@ -19,6 +21,15 @@ class Opened(NamedTuple):
     value: Any
     ok: bool
     left_out: tuple[str, ...]
+
+
+def called(tool: str, args: dict[str, Any], result: object, ok: bool | None) -> Called:
+    """A finished call as an event. `ok` is the host's word on whether it succeeded, if it has one."""
+    tool, args = translate_call(tool, args)
+    value, seems_ok, left_out = open_result(result)
+    # A client's "no error" must not outweigh an exit code in the text.
+    signs = [sign for sign in (ok, translate_result(tool, value)) if sign is not None]
+    return Called(tool, args, value, all(signs) if signs else seems_ok, left_out=left_out)
 
 
 def open_result(result: object) -> Opened:
