@@ -108,4 +108,4 @@ def endpoint(serve):
 def always_look(monkeypatch):
     """Every search looks for changed files, so that tests need not sleep."""
     monkeypatch.setattr("experience_loader.stores.catalog.FRESH_SECONDS", -1)
-    monkeypatch.setattr("experience_loader.search.searcher.FRESH_SECONDS", -1)
+    monkeypatch.setattr("experience_loader.search.watch.FRESH_SECONDS", -1)

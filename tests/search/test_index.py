@@ -33,8 +33,10 @@ def age(folder):
 
 
 def test_an_edit_shows_after_a_second(desk):
+    age(desk)
     searcher = desk.searcher()
     assert first(searcher, "borrow a telescope") != "hours"
+    time.sleep(0.5)  # So that the edit comes between two looks in the background.
     desk.case("hours", "Borrow a telescope")
     time.sleep(1)
     assert first(searcher, "borrow a telescope") == "hours"

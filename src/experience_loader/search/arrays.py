@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float32]
 Integers = NDArray[np.integer]
 
-_FEW, _SLICE = 100, 48
+_FEW, _SLICE = 100, 24
 
 
 def unit_length(vectors: Floats) -> Floats:
@@ -22,8 +22,10 @@ def column_products(columns: Floats) -> Floats:
     if columns.shape[1] > _FEW:
         return columns.T @ columns
     products = np.zeros((columns.shape[1],) * 2, dtype=np.float32)
+    # A copy, since with one buffer on both sides NumPy calls a routine that uses threads at any size.
+    transposed = columns.T.copy(order="F")
     for at in range(0, len(columns), _SLICE):
-        products += columns[at : at + _SLICE].T @ columns[at : at + _SLICE]
+        products += transposed[:, at : at + _SLICE] @ columns[at : at + _SLICE]
     return products
 
 

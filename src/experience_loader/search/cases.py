@@ -11,6 +11,7 @@ from experience_loader.format.links import Link
 from experience_loader.format.problems import Problem
 from experience_loader.format.uris import file_of
 from experience_loader.search.cache import Cache, digest
+from experience_loader.search.watch import Watch
 from experience_loader.stores.protocol import Store
 
 
@@ -18,13 +19,14 @@ class CaseFiles:
     def __init__(self, store: Store) -> None:
         self.files: dict[str, Case | Problem] = {}
         self._store = store
+        self._watch = Watch(store)
         self._stamps: dict[str, str] = {}
         self._cache = Cache(store.identity, "cases", _parser_version())
 
-    def refresh(self) -> bool:
-        """Look at the store, and say whether any case differs from before."""
-        stamps = self._store.listing("cases")
-        if stamps == self._stamps:
+    def refresh(self, *, fresh: bool) -> bool:
+        """Say whether any case differs from before. `fresh` looks even if the last look was a moment ago."""
+        stamps = self._watch.stamps(fresh=fresh)
+        if stamps is self._stamps:
             return False
         keys = {f"{name}\n{stamp}": name for name, stamp in stamps.items()}
         files = {name: self.files[name] for name, stamp in stamps.items() if self._stamps.get(name) == stamp}

@@ -151,5 +151,5 @@ def _fit_by_chance(query: str, texts: int, *, has_meaning: bool) -> float:
     """The fit that an unrelated query rarely reaches. With more texts, one is nearer by luck."""
     luck = math.pow(min(texts, 2_000), 0.15)
     if has_meaning:
-        return 0.19 * luck
+        return max(0.19 * luck, 0.33)  # Any two requests for help are somewhat alike.
     return 0.088 * luck * (0.5 if is_unspaced(query) else 1)

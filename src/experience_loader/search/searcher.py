@@ -1,7 +1,6 @@
 """Search over a library that may change at any moment."""
 
 import threading
-import time
 from dataclasses import dataclass
 
 from experience_loader.format.case import Case
@@ -11,7 +10,7 @@ from experience_loader.search.corpus import TEXT_CHARACTERS, Corpus, normalise
 from experience_loader.search.embedder import Embedder
 from experience_loader.search.encoders import choose_encoder
 from experience_loader.search.jobs import Job
-from experience_loader.stores.catalog import FRESH_SECONDS, Catalog
+from experience_loader.stores.catalog import Catalog
 from experience_loader.stores.shelf import Shelf
 
 
@@ -44,7 +43,6 @@ class Searcher:
         self._cases = CaseFiles(catalog.store)
         self._lock = threading.Lock()
         self._corpus: Corpus | None = None
-        self._looked_at = 0.0
 
     def warm_up(self) -> None:
         """Get ready in the background. From now on, `find` uses n-grams rather than wait for long."""
@@ -70,11 +68,11 @@ class Searcher:
     def _current_corpus(self) -> Corpus:
         with self._lock:
             shelf = self._catalog.shelf()
-            if self._corpus and self._corpus.shelf is not shelf:
-                self._corpus = None
-            if self._corpus is None or time.monotonic() - self._looked_at > FRESH_SECONDS:
-                if self._cases.refresh():
-                    self._corpus = None
-                self._looked_at = time.monotonic()
+            # A change to cases or to experiences has the other kind looked at too: they are often written
+            # together, and seeing half of that would show broken links.
+            outdated = self._corpus is None or self._corpus.shelf is not shelf
+            if self._cases.refresh(fresh=outdated) or outdated:
+                self._corpus = None  # Frees its memory first.
+                shelf = self._catalog.shelf(fresh=not outdated)
             self._corpus = self._corpus or Corpus(shelf, self._cases.files)
             return self._corpus

@@ -50,7 +50,7 @@ class Vectors:
                 self._matrix[row] = self._matrix[self._rows[text]]
 
         unrelated = self._matrix[len(texts) :]
-        cosines = (unrelated @ unrelated.T)[np.triu_indices(len(unrelated), 1)]
+        cosines = column_products(unrelated.T)[np.triu_indices(len(unrelated), 1)]
         self._floor = float(np.clip(cosines.mean(), 0, 0.95))
 
     def similarities(self, vector: Floats) -> Floats:
