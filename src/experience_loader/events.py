@@ -42,6 +42,12 @@ class Read(NamedTuple):
     experience: str
 
 
+class Excluded(NamedTuple):
+    """The first time that the gate ruled this experience out."""
+
+    experience: str
+
+
 class Stated(NamedTuple):
     subject: dict[str, Any]
     facts: dict[str, Any]
@@ -78,9 +84,15 @@ class IntentMarked(NamedTuple):
     reason: str
 
 
+class Ended(NamedTuple):
+    """How the host says that the task went. A later report replaces an earlier one."""
+
+    outcome: Literal["passed", "failed"]
+
+
 Event = (
     Configured | HostFacts | UserMessage | Called | Searched | Read | Stated | Flagged | Dismissed
-    | IntentOpened | IntentMarked
+    | IntentOpened | IntentMarked | Excluded | Ended
 )  # fmt: skip
 
 # These names and the fields above are a stored format: add to them, but never rename or remove.
@@ -96,6 +108,8 @@ _TYPES: dict[str, type[Event]] = {
     "dismissed": Dismissed,
     "intent_opened": IntentOpened,
     "intent_marked": IntentMarked,
+    "excluded": Excluded,
+    "ended": Ended,
 }
 _NAMES = {event_type: name for name, event_type in _TYPES.items()}
 

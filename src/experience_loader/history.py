@@ -2,21 +2,24 @@
 
 import logging
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from experience_loader.errors import ExperienceError
-from experience_loader.events import Event
+from experience_loader.events import Event, Excluded
 from experience_loader.format.settings import Settings
 from experience_loader.gate.state import State
+from experience_loader.journal.counters import Counters
 from experience_loader.journal.log import Log
+from experience_loader.journal.tally import counts_of
 
 logger = logging.getLogger("experience_loader")
 
 
 class History:
-    def __init__(self, log: Log, settings: Settings) -> None:
+    def __init__(self, log: Log, settings: Settings, counters: Counters | None = None) -> None:
         self._log = log
+        self._counters = counters
         self._lock = threading.RLock()
         self._unsaved: list[Event] = []
         self.events: list[Event] = []
@@ -46,12 +49,25 @@ class History:
                 self._forget_after(saved)
                 raise
             self._unsaved.clear()
+            # Only now are they sure to stay. Those of other processes were counted there.
+            if (
+                self._counters
+                and len(self.events) > saved
+                and (counts := list(counts_of(self.events, saved)))
+            ):
+                self._counters.add(counts)
 
     def record(self, event: Event) -> None:
         """Call inside `current`."""
         self._log.append(event)
         self.events.append(event)
         self.state.apply(event)
+
+    def record_exclusions(self, experiences: Iterable[str]) -> None:
+        """Call inside `current`. The gate is asked again and again, so each is recorded once."""
+        for experience in experiences:
+            if not any(type(event) is Excluded and event.experience == experience for event in self.events):
+                self.record(Excluded(experience))
 
     def note(self, event: Event) -> None:
         """Record what has happened already. If the log cannot take it now, it is saved later."""

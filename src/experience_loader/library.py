@@ -1,6 +1,5 @@
 """`Library`: the way in."""
 
-import copy
 import os
 from collections.abc import Mapping
 from datetime import datetime
@@ -25,6 +24,8 @@ class Library:
     `location` is a memories folder, an OpenViking workspace or a starter such as `"starter:airline"`.
     `encoder` is a model's hub id or folder, the URL of an embeddings endpoint, or `"none"`.
     """
+
+    _counted = True
 
     def __init__(
         self,
@@ -63,7 +64,7 @@ class Library:
         clock = None if now is None else arguments.clock(now)
         supplied = arguments.mapping("host", host)
         log = MemoryLog() if id is None else self._source.journal.open(arguments.text("task id", id, 200))
-        history = History(log, shelf.settings)
+        history = History(log, shelf.settings, self._source.counters if self._counted else None)
         with history.current() as state:
             earlier = state.configured if history.events else Configured("advise", shelf.settings.now)
             configured = Configured(mode or earlier.mode, clock or earlier.now)
@@ -81,17 +82,32 @@ def source_of(library: Library) -> Source:
     return library._source
 
 
+def library_of(task: Task) -> Library:
+    return _around(task._source)
+
+
 def library_over(library: Library, store: Store) -> Library:
-    """A library like this one whose files are those of `store`, for trying things out."""
-    other = copy.copy(library)
-    other._source = source_of(library).over(store)
-    return other
+    """A library like this one whose files are those of `store`. Its tasks are not counted."""
+    return _around(source_of(library).over(store))
+
+
+def uncounted(library: Library) -> Library:
+    """The same library for rehearsals, such as a replay or a demo: its tasks add nothing to `stats`."""
+    twin = _around(source_of(library))
+    twin._counted = False
+    return twin
+
+
+def _around(source: Source) -> Library:
+    library = Library.__new__(Library)
+    library._source = source
+    return library
 
 
 def resume_task(library: Library, task_id: str) -> Task:
     """A stored task as it stands. Unlike `Library.task`, this starts nothing, so an unknown id is an error."""
     source = source_of(library)
     log = source.journal.resume(arguments.text("task id", task_id, 200))
-    history = History(log, source.catalog.shelf().settings)
+    history = History(log, source.catalog.shelf().settings, source.counters if library._counted else None)
     with history.current():
         return Task(source, history, task_id)

@@ -11,6 +11,7 @@ from experience_loader.format.problems import Problem
 from experience_loader.format.settings import Mode
 from experience_loader.gate.names import is_listed
 from experience_loader.gate.rules import Rulebook
+from experience_loader.journal.counters import Counters
 from experience_loader.stores.catalog import Catalog
 from experience_loader.stores.protocol import Store
 from experience_loader.stores.shelf import Shelf
@@ -23,15 +24,16 @@ if TYPE_CHECKING:
 class Source:
     """Search and the journal are loaded on first use: a process that only guards calls needs neither."""
 
-    def __init__(self, store: Store, encoder: str | None) -> None:
+    def __init__(self, store: Store, encoder: str | None, *, counted: bool = True) -> None:
         self.catalog = Catalog(store)
         self._encoder = encoder
+        self._counted = counted
         self._lock = threading.Lock()
         self._searcher: Searcher | None = None
         self._compiled: tuple[Shelf, Rulebook] | None = None
 
     def over(self, store: Store) -> "Source":
-        other = Source(store, self._encoder)
+        other = Source(store, self._encoder, counted=False)
         other.catalog.start_from(self.catalog)
         return other
 
@@ -92,5 +94,15 @@ class Source:
     def journal(self) -> "SqliteJournal":
         from experience_loader.journal.sqlite import SqliteJournal
 
-        store = self.catalog.store
-        return SqliteJournal(f"{store.identity}\n{store.user}")
+        return SqliteJournal(self._key)
+
+    @cached_property
+    def counters(self) -> Counters | None:
+        try:
+            return Counters(self._key) if self._counted else None
+        except (OSError, RuntimeError):  # There is no home folder, which a task in memory does not need.
+            return None
+
+    @property
+    def _key(self) -> str:
+        return f"{self.catalog.store.identity}\n{self.catalog.store.user}"

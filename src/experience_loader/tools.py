@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from experience_loader import arguments, limits
 from experience_loader.errors import ExperienceError, did_you_mean
 from experience_loader.format.settings import Mode
-from experience_loader.library import Library, resume_task
+from experience_loader.library import Library, library_of, resume_task
 from experience_loader.task import Task, history_of
 from experience_loader.values import parse_if_json
 
@@ -22,6 +22,10 @@ _TASKS_KEPT = 1_000
 
 def _field(kind: str, description: str, **more: object) -> dict[str, Any]:
     return {"type": kind, "description": description, **more}
+
+
+def _texts(description: str) -> dict[str, Any]:
+    return _field("array", description, items={"type": "string"})
 
 
 _URI = _field("string", "The experience's `uri`, as search_experience returned it.")
@@ -56,6 +60,7 @@ class Tool(NamedTuple):
     """Takes the task, or the library when there is none, and then the fields."""
     needs_task: bool = False
     takes_results: bool = False
+    proposes: bool = False
 
     def schema(self, *, hosted: bool) -> dict[str, Any]:
         """The JSON Schema of the arguments. `hosted` means that the host supplies the task."""
@@ -105,6 +110,12 @@ def _track(
         task.mark(intent_id, mark, reason=reason, uri=experience_uri, subject=subject)
     opened = [task.open_intent(text) for text in texts]
     return ({"opened": opened} if opened else {}) | task.ledger()
+
+
+def _propose(source: Library | Task, name: str, **parts: object) -> Reply:
+    from experience_loader.proposals.writeup import propose_writeup  # Masking is slow to import.
+
+    return propose_writeup(library_of(source) if isinstance(source, Task) else source, name, **parts)
 
 
 _DEFINITIONS = (
@@ -164,7 +175,7 @@ _DEFINITIONS = (
         "The reply is the whole list. End the task only when it says `may_end`. With no arguments, it only shows "
         "the list.",
         {
-            "open": _field("array", "New intents, a short sentence each.", items={"type": "string"}),
+            "open": _texts("New intents, a short sentence each."),
             "intent_id": _field("string", "The intent to mark."),
             "mark": _field(
                 "string",
@@ -179,6 +190,30 @@ _DEFINITIONS = (
         (),
         _track,
         needs_task=True,
+    ),
+    Tool(
+        "propose_experience",
+        "Write up what this task taught you, for a person to review. Use it only for a lesson that will hold next "
+        "time and that no experience told you: not for a passing outage, and with no names, ids or secrets. "
+        "The reply's `lint` lists what to mend.",
+        {
+            "name": _field("string", "A few words, such as cancel_shipped_order."),
+            "situation": _texts("When it applies, a sentence each."),
+            "exclusions": _texts(
+                'What it does not apply to. A line may end in a CEL check: gifts `when: order.kind == "gift"`'
+            ),
+            "tools": _texts("The tools whose calls it is about."),
+            "approach": _texts(
+                "The steps, in order. To hold a wrong call, end a step like this: "
+                'RETURN_BLOCKED(reason="shipped") `when: order.status == "shipped"`'
+            ),
+            "reflect": _texts("What went wrong, and what mended it."),
+            "cases": _texts("Requests that should find it, as a user would put them."),
+            "evidence": _texts("For the reviewer: what you saw, such as a tool's refusal."),
+        },
+        ("name", "situation"),
+        _propose,
+        proposes=True,
     ),
 )
 TOOLS = {tool.name: tool for tool in _DEFINITIONS}

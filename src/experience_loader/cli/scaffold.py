@@ -11,10 +11,10 @@ from experience_loader.cli import options
 from experience_loader.cli.output import show
 from experience_loader.errors import ExperienceError
 from experience_loader.format import settings
+from experience_loader.format.filenames import is_safe_name
 from experience_loader.format.uris import Kind, file_of
 from experience_loader.library import Library, source_of
 from experience_loader.stores import starter_folder
-from experience_loader.stores.folder import FolderStore
 
 _SETTINGS = f"""\
 format = {settings.FORMAT}
@@ -58,7 +58,6 @@ _CASE = """\
 ## Linked Experiences
 - [{name}](../experiences/{name}.md)
 """
-_RESERVED_BY_WINDOWS = re.compile(r"con|prn|aux|nul|com\d|lpt\d", re.IGNORECASE)
 
 
 @click.command("init")
@@ -93,25 +92,21 @@ def init_command(folder: str | None, starter: str | None, location: str | None) 
 def new_command(library: Library, name: str) -> None:
     """Start an experience, and a case that links to it."""
     store = source_of(library).catalog.store
-    if not isinstance(store, FolderStore) or store.identity.startswith("starter:"):
-        raise ExperienceError("A starter is read-only. Copy it first: experience-loader init --starter NAME.")
     name = "_".join(unicodedata.normalize("NFC", name).removesuffix(".md").split())
-    if not re.fullmatch(r"\w[\w-]{0,79}", name) or _RESERVED_BY_WINDOWS.fullmatch(name):
+    if not re.fullmatch(r"\w[\w-]{0,79}", name) or not is_safe_name(name):
         raise ExperienceError(f"{name!r} cannot be a file's name everywhere. Use letters, digits, _ and -.")
     words = re.sub(r"[_-]+", " ", name).strip().capitalize()
     files: dict[Kind, str] = {
         "experiences": _EXPERIENCE.format(words=words),
         "cases": _CASE.format(name=name, words=words),
     }
-    for kind in files:
-        if taken := [other for other in store.listing(kind) if other.casefold() == name.casefold()]:
-            raise ExperienceError(
-                f"{file_of(kind, taken[0])} exists already. Edit it, or choose another name."
-            )
-    for kind, text in files.items():
-        path = store.root / file_of(kind, name)
-        path.parent.mkdir(exist_ok=True)
-        with path.open("x", encoding="utf-8", newline="\n") as file:
-            file.write(text)
-        show(f"Created {path}")
+    with store.writing():
+        for kind in files:
+            if taken := [other for other in store.listing(kind) if other.casefold() == name.casefold()]:
+                raise ExperienceError(
+                    f"{file_of(kind, taken[0])} exists already. Edit it, or choose another name."
+                )
+        for kind, text in files.items():
+            store.write(kind, name, text.encode())
+            show(f"Created {Path(store.identity, file_of(kind, name))}")
     show("Edit both, then run `experience-loader lint`.")

@@ -40,6 +40,10 @@ def show_events(history: Iterable[events.Event]) -> None:
                 show_step("search", f"{quote(query)} found {', '.join(found) or 'nothing'}")
             case events.Read(experience):
                 show_step("read", experience)
+            case events.Excluded(experience):
+                show_step("excluded", experience)
+            case events.Ended(outcome):
+                show_step("outcome", outcome)
             case events.Stated(subject, facts):
                 show_step("stated", f"{quote(facts)} of {quote(subject) if subject else 'the whole task'}")
             case events.Flagged(tool=tool, action=action, held=held, summary=summary):

@@ -11,14 +11,13 @@ from typing import Any
 
 from experience_loader.errors import ExperienceError
 
-_WAIT_SECONDS = 20
-
 
 class Database:
     """Migration N is a list of statements that leads from version N - 1 to N."""
 
-    def __init__(self, path: Path, migrations: Sequence[Sequence[str]]) -> None:
+    def __init__(self, path: Path, migrations: Sequence[Sequence[str]], *, wait: float = 20) -> None:
         self.path = path
+        self._wait = wait
         self._migrations = migrations
         self._lock = threading.RLock()
         self._connections: dict[int, sqlite3.Connection] = {}
@@ -58,9 +57,9 @@ class Database:
         # SQLite gives its side files the permissions of this one. `touch` opens only a file that is
         # missing, which matters: closing any descriptor of an open database would drop its locks.
         self.path.touch(mode=0o600)
-        connection = sqlite3.connect(self.path, _WAIT_SECONDS, isolation_level=None, check_same_thread=False)
+        connection = sqlite3.connect(self.path, self._wait, isolation_level=None, check_same_thread=False)
         try:
-            _use_write_ahead_log(connection)
+            _use_write_ahead_log(connection, self._wait)
             for pragma in ("synchronous = NORMAL", "foreign_keys = ON", "secure_delete = ON"):
                 connection.execute(f"PRAGMA {pragma}")
             if self._version(connection) < len(self._migrations):
@@ -87,9 +86,9 @@ class Database:
         connection.execute("COMMIT")
 
 
-def _use_write_ahead_log(connection: sqlite3.Connection) -> None:
+def _use_write_ahead_log(connection: sqlite3.Connection, wait: float) -> None:
     """This switch does not wait for a lock by itself, so processes that start together take turns."""
-    deadline = time.monotonic() + _WAIT_SECONDS
+    deadline = time.monotonic() + wait
     while True:
         try:
             connection.execute("PRAGMA journal_mode = WAL")

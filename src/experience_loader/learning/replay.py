@@ -7,14 +7,14 @@ from experience_loader.errors import ExperienceError
 from experience_loader.format.settings import Mode
 from experience_loader.gate.guard import Decision
 from experience_loader.gate.names import bare_tool
-from experience_loader.library import Library
+from experience_loader.library import Library, uncounted
 from experience_loader.task import Task
 from experience_loader.tools import TOOLS, run_tool
 from experience_loader.transcripts.conversation import Call, Conversation, Result, Said, Step
 
 
 def start_task(library: Library, conversation: Conversation, *, now: str | None, mode: Mode | None) -> Task:
-    return library.task(mode=mode, now=now or conversation.now)
+    return uncounted(library).task(mode=mode, now=now or conversation.now)
 
 
 def play(task: Task, conversation: Conversation) -> Iterator[tuple[Step, Decision | None]]:

@@ -19,6 +19,7 @@ from experience_loader.masking import mask
 from experience_loader.proposals.draft import CaseDraft, Draft, Revision, digest, masked
 from experience_loader.proposals.files import Files
 from experience_loader.proposals.merge import add_check, merge
+from experience_loader.proposals.outlook import findings
 from experience_loader.proposals.proposal import Edit, Proposal, checked_edits, timestamp
 from experience_loader.proposals.records import load_changes, load_proposals, save
 from experience_loader.proposals.render import case_file, experience_file, render_experience
@@ -80,7 +81,7 @@ def propose(library: Library, drafts: Iterable[Draft]) -> Batch:
     """Mask the drafts and store whatever in them is new, as one proposal for each experience."""
     prepared = [masked(draft) for draft in drafts]
     with source_of(library).catalog.store.writing():
-        proposer = _Proposer(library)
+        proposer = _Proposer(library, [draft for draft, _ in prepared])
         placed = [proposer.place(*each) for each in prepared]
         proposer.save()
     return Batch(
@@ -144,7 +145,7 @@ def propose_edits(
 
 
 class _Proposer:
-    def __init__(self, library: Library) -> None:
+    def __init__(self, library: Library, drafts: list[Draft]) -> None:
         catalog = source_of(library).catalog
         self._store, self._shelf, self._now = catalog.store, catalog.shelf(fresh=True), timestamp()
         self._files = Files(self._store)
@@ -160,8 +161,10 @@ class _Proposer:
         self._by_name: dict[tuple[str, str], _Target] = {}
         self._changed: dict[_Target, None] = {}
         self._seen: dict[str, tuple[Status, _Target, str]] = {}
-        self._stale: list[Proposal] = []
-        self._recall()
+        self._giving_way: list[tuple[Proposal, list[str]]] = []
+        """Pending proposals, each with the drafts that take its place."""
+        self._recall_decided()
+        self._recall_pending(library, drafts)
 
     def place(self, draft: Draft, notes: list[str]) -> tuple[Status, _Target, str]:
         if (fingerprint := draft.fingerprint()) not in self._seen:
@@ -177,10 +180,10 @@ class _Proposer:
             save(self._store, "pending", target.proposal)
             if replaced and replaced.id != target.proposal.id:
                 self._store.write_record("pending", replaced.id, None)
-        # A proposal in conflict gives way once all that it was made from has been proposed afresh.
-        for stale in self._stale:
-            if stale.drafts and all(fingerprint in self._seen for fingerprint in stale.drafts):
-                self._store.write_record("pending", stale.id, None)
+        saved = {target.proposal.id for target in self._changed if target.proposal}
+        for earlier, drafts in self._giving_way:
+            if drafts and all(each in self._seen for each in drafts) and earlier.id not in saved:
+                self._store.write_record("pending", earlier.id, None)
 
     def _place(self, draft: Draft, notes: list[str]) -> tuple[Status, _Target, str]:
         body = render_experience(draft)
@@ -270,7 +273,7 @@ class _Proposer:
                 [*earlier.evidence, *(line for each in target.drafts for line in each.evidence)]
             ),
             notes=list(dict.fromkeys([*earlier.notes, *target.notes])),
-            drafts=[*earlier.drafts, *(draft.fingerprint() for draft in target.drafts)],
+            drafts={**earlier.drafts, **{draft.fingerprint(): slug(draft.name) for draft in target.drafts}},
         )
 
     def _existing(self, name: str, origin: str) -> _Target:
@@ -279,8 +282,7 @@ class _Proposer:
             self._by_name[name, origin] = _Target(name, origin, data, data, set(self._linked[name]))
         return self._by_name[name, origin]
 
-    def _recall(self) -> None:
-        """Learn what has been accepted, rejected and left waiting."""
+    def _recall_decided(self) -> None:
         changes = load_changes(self._store)
         undone: set[str] = set()
         for change in reversed(changes):
@@ -294,9 +296,18 @@ class _Proposer:
                 self._remember(change.proposal, "known", f"It was accepted as {change.id}.")
         for proposal in load_proposals(self._store, "rejected"):
             self._remember(proposal, "rejected", "The same was proposed before, and rejected.")
+
+    def _recall_pending(self, library: Library, drafts: list[Draft]) -> None:
+        """A proposal in conflict gives way to its drafts made afresh; one with an error, to a second attempt."""
+        attempts = {(draft.origin, slug(draft.name)): draft.fingerprint() for draft in drafts}
         for proposal in load_proposals(self._store, "pending"):
             if self._files.conflicts(proposal.edits):
-                self._stale.append(proposal)
+                self._giving_way.append((proposal, list(proposal.drafts)))
+                continue
+            again = [attempts.get((proposal.origin, name), "") for name in proposal.drafts.values()]
+            is_redone = again and all(again) and set(again) != set(proposal.drafts)
+            if is_redone and any(problem.level == "error" for problem in findings(library, proposal)):
+                self._giving_way.append((proposal, again))
                 continue
             self._remember(proposal, "pending", f"It is waiting for review as {proposal.id}.")
             for edit in proposal.edits:

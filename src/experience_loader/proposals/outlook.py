@@ -46,6 +46,15 @@ def effects(proposal: Proposal) -> list[str]:
     return [effect for before, after in experiences(proposal) for effect in _effects(before, after)]
 
 
+def case_summary(edit: Edit) -> str | None:
+    """What a case says, on one line; None for any other file."""
+    try:
+        case = parse_case(edit.name, edit.after or edit.before or b"") if edit.kind == "cases" else None
+    except ExperienceError:
+        return None
+    return case.search_text if case else None
+
+
 def _effects(before: Experience | None, after: Experience | None) -> Iterator[str]:
     old, new = (each.clauses if each else () for each in (before, after))
     tools = after.tools if after else ()

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from experience_loader import limits
 from experience_loader.errors import ExperienceError
+from experience_loader.format.document import parse_document
 from experience_loader.format.filenames import is_safe_name
 from experience_loader.format.text import decode, encodable
 from experience_loader.format.uris import Kind, file_of
@@ -38,8 +39,9 @@ class Edit(NamedTuple):
             return "keep"
         return "create" if self.before is None else "delete" if self.after is None else "change"
 
-    def diff(self) -> str:
-        old, new = ([] if data is None else _readable(data).split("\n") for data in self[2:])
+    def diff(self, *, brief: bool = False) -> str:
+        """`brief` leaves out what a trailer says, except for the fields that retire an experience."""
+        old, new = ([] if data is None else _readable(data, brief).split("\n") for data in self[2:])
         was, will_be = (self.file if data is not None else "/dev/null" for data in self[2:])
         return "\n".join(difflib.unified_diff(old, new, was, will_be, lineterm=""))
 
@@ -100,8 +102,8 @@ class Proposal:
     evidence: Sequence[str] = ()
     notes: Sequence[str] = ()
     """What the reviewer should not miss."""
-    drafts: Sequence[str] = ()
-    """The fingerprints of what it was made from."""
+    drafts: Mapping[str, str] = field(default_factory=dict)
+    """What it was made from: each draft's fingerprint, with the name that it asked for."""
     replay: Replay | None = None
     created: str = field(default_factory=timestamp)
     id: str = ""
@@ -127,7 +129,7 @@ class Proposal:
 
     def to_record(self) -> dict[str, Any]:
         summary = {key: value for key, value in self.to_dict().items() if key not in ("id", "files")}
-        return summary | {"drafts": list(self.drafts), "edits": [edit.to_record() for edit in self.edits]}
+        return summary | {"drafts": dict(self.drafts), "edits": [edit.to_record() for edit in self.edits]}
 
     @staticmethod
     def from_record(id: str, record: Mapping[str, Any]) -> "Proposal":
@@ -143,7 +145,7 @@ class Proposal:
             origin=typed(record["origin"], str),
             evidence=_texts(record["evidence"]),
             notes=_texts(record["notes"]),
-            drafts=_texts(record["drafts"]),
+            drafts={key: typed(name, str) for key, name in typed(record["drafts"], dict).items()},
             replay=replay,
             created=typed(record["created"], str),
         )
@@ -181,9 +183,14 @@ def _texts(values: object) -> list[str]:
     return [typed(value, str) for value in typed(values, list)]
 
 
-def _readable(data: bytes) -> str:
+def _readable(data: bytes, brief: bool) -> str:
     try:
-        return decode(data).removesuffix("\n")
+        if not brief:
+            return decode(data).removesuffix("\n")
+        document = parse_document("", data)
+        fields = {name: document.fields.get(name) for name in ("status", "supersedes")}
+        notable = [f"({name}: {value})" for name, value in fields.items() if value and value != "production"]
+        return "\n".join([document.body, *notable])
     except ExperienceError:
         return data.decode(errors="replace")
 

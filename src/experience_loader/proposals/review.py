@@ -1,15 +1,16 @@
 """Accepting, rejecting and reverting."""
 
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from experience_loader.errors import ExperienceError
 from experience_loader.format.text import shorten
 from experience_loader.library import Library, source_of
 from experience_loader.proposals.draft import digest
 from experience_loader.proposals.files import Files
-from experience_loader.proposals.outlook import findings
+from experience_loader.proposals.outlook import effects, findings
 from experience_loader.proposals.proposal import Edit, Proposal, Replay, timestamp
 from experience_loader.proposals.records import (
     Change,
@@ -39,15 +40,32 @@ def history(library: Library, warn: Warn | None = None) -> list[Change]:
     return load_changes(_store(library), warn)[::-1]
 
 
-def find_proposal(library: Library, wanted: str) -> Proposal:
-    """By its id, the start of its id, or the name of its experience."""
-    if wanted in _store(library).records("pending"):
-        return load_proposal(_store(library), wanted)
-    return _choose(pending(library), wanted, "pending proposal", "review list")
+def find_proposals(library: Library, names: Sequence[str]) -> list[Proposal]:
+    """Each by its id, the start of its id, or the name of its experience."""
+    waiting, found = pending(library), {}
+    for name in names:
+        if name in _store(library).records("pending"):
+            found[name] = load_proposal(_store(library), name)  # A damaged one says so here.
+            continue
+        fitting = _named(waiting, name, "pending proposal", "review list")
+        if len(fitting) > 1:
+            raise _ambiguous(name, fitting)
+        found[fitting[0].id] = fitting[0]
+    return list(found.values())
 
 
-def find_change(library: Library, wanted: str) -> Change:
-    return _choose(history(library), wanted, "change", "history")
+def changes_named(changes: list[Change], name: str) -> list[Change]:
+    """The change with that id, or all the changes to that experience."""
+    return _named(changes, name, "change", "history")
+
+
+def report(library: Library, proposal: Proposal, files: Files) -> dict[str, Any]:
+    """All that a reviewer needs to know, but for the diff."""
+    return proposal.to_dict() | {
+        "effects": effects(proposal),
+        "lint": [problem._asdict() for problem in findings(library, proposal)],
+        "conflicts": files.conflicts(proposal.edits),
+    }
 
 
 def attach_replay(library: Library, proposal: Proposal, replay: Replay) -> Proposal:
@@ -64,7 +82,10 @@ def accept(library: Library, proposals: Iterable[Proposal], *, only_clean: bool 
     with store.writing():
         writer, waiting = _Writer(store), set(store.records("pending"))
         for proposal in proposals:
-            reasons = [f"Conflict: {conflict}" for conflict in writer.files.conflicts(proposal.edits)]
+            reasons = [
+                f"Conflict: {conflict} Nothing was overwritten. Propose it again, or reject it."
+                for conflict in writer.files.conflicts(proposal.edits)[:1]
+            ]
             if proposal.id not in waiting:
                 reasons = ["It is no longer pending."]
             elif only_clean:
@@ -174,20 +195,22 @@ class _Writer:
         return id
 
 
-def _choose(items: list[_Named], wanted: str, what: str, command: str) -> _Named:
-    fitting = (
-        [item for item in items if item.id == wanted]
-        or [item for item in items if item.name.casefold() == wanted.casefold()]
-        or [item for item in items if len(wanted) >= 4 and item.id.startswith(wanted.lower())]
-    )
+def _named(items: list[_Named], name: str, what: str, command: str) -> list[_Named]:
+    folded = unicodedata.normalize("NFC", name).casefold()
+    exact = [item for item in items if item.id == folded]
+    if fitting := exact or [item for item in items if item.name.casefold() == folded]:
+        return fitting
+    fitting = [item for item in items if len(name) >= 4 and item.id.startswith(folded)]
     if len(fitting) > 1:
-        ids = ", ".join(item.id for item in fitting[:10])
-        raise ExperienceError(f"{wanted!r} fits more than one {what}. Give one of these ids: {ids}.")
+        raise _ambiguous(name, fitting)
     if not fitting:
-        raise ExperienceError(
-            f"There is no {what} {shorten(wanted, 80)!r}. See `experience-loader {command}`."
-        )
-    return fitting[0]
+        raise ExperienceError(f"There is no {what} {shorten(name, 80)!r}. See `experience-loader {command}`.")
+    return fitting
+
+
+def _ambiguous(name: str, fitting: list[_Named]) -> ExperienceError:
+    ids = ", ".join(item.id for item in fitting[:10])
+    return ExperienceError(f"{name!r} fits more than one. Give one of these ids: {ids}.")
 
 
 def _store(library: Library) -> Store:

@@ -17,7 +17,8 @@ naming the domain, object, operation, policy keywords and likely tool. Read only
 and whose exclusions do not hit. When your tools have returned the facts, test each with check_experience, and drop \
 any that is excluded. An experience is guidance: current policy, tool results and the user always win. If nothing \
 fits, go on without. A RETURN_ marker settles one intent, never the task: end or transfer only when track_intent says \
-may_end. Once a reply has given you a task_id, pass it to all of these tools."""
+may_end. Once a reply has given you a task_id, pass it to all of these tools. If the task taught you something that \
+will hold next time, write it up with propose_experience."""
 
 
 def describe(tool: Tool, *, hosted: bool) -> types.Tool:
@@ -26,7 +27,10 @@ def describe(tool: Tool, *, hosted: bool) -> types.Tool:
         description=tool.description,
         input_schema=tool.schema(hosted=hosted),
         annotations=types.ToolAnnotations(
-            read_only_hint=not tool.needs_task, destructive_hint=False, open_world_hint=False
+            read_only_hint=not (tool.needs_task or tool.proposes),
+            destructive_hint=False,
+            idempotent_hint=tool.proposes or None,
+            open_world_hint=False,
         ),
         # Claude Code otherwise hides the tool until the model thinks of searching for it.
         _meta={"anthropic/alwaysLoad": True},

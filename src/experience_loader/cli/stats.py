@@ -1,0 +1,32 @@
+"""`stats`."""
+
+import click
+
+from experience_loader.cli import options
+from experience_loader.cli.output import count, show, show_json, show_table
+from experience_loader.learning.usage import COUNTERS, usage
+from experience_loader.library import Library
+
+
+@click.command("stats")
+@options.library
+@options.as_json
+def stats_command(library: Library, as_json: bool) -> None:
+    """Show how each experience was used and how its tasks ended, the doubtful ones first."""
+    report = usage(library)
+    if as_json:
+        show_json(report)
+        return
+    if not (experiences := report["experiences"]):
+        show("This library has no experiences.")
+        return
+    rows = [(each["name"], *(each[counter] for counter in COUNTERS)) for each in experiences]
+    show_table(("experience", *COUNTERS), rows)
+    passed, failed = report["tasks"]["passed"], report["tasks"]["failed"]
+    if passed or failed:
+        show(f"\n{count(passed + failed, 'task')} with an outcome: {passed:,} passed, {failed:,} failed.")
+    else:
+        show("\nNo outcome has been reported. A host does that with `task.report_outcome(...)`.")
+    for each in experiences:
+        if each["concerns"]:
+            show(f"Look at {each['name']}: {'; '.join(each['concerns'])}.", colour="red")

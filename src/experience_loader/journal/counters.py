@@ -1,0 +1,147 @@
+"""How often each experience was used, and to what end. Only names and numbers are kept."""
+
+import atexit
+import logging
+import os
+import threading
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from experience_loader.folders import state_folder
+
+if TYPE_CHECKING:
+    from experience_loader.journal.database import Database
+
+Count = tuple[str, str, int]
+"""An experience, the name of a counter, and what to add to it."""
+
+WHOLE_LIBRARY = ""
+"""In place of an experience: the outcomes of all tasks."""
+
+_PAUSE_SECONDS, _WAIT_SECONDS = 0.1, 0.25
+
+# Released migrations never change. Add a new one at the end.
+MIGRATIONS = [
+    [
+        """CREATE TABLE counts (
+            library TEXT NOT NULL,
+            experience TEXT NOT NULL,
+            counter TEXT NOT NULL,
+            count INTEGER NOT NULL,
+            PRIMARY KEY (library, experience, counter)) WITHOUT ROWID"""
+    ],
+]
+_ADD = "INSERT INTO counts VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET count = count + excluded.count"
+
+
+class Counters:
+    """One library's counters. `add` touches only memory; a thread of its own saves them."""
+
+    def __init__(self, library: str) -> None:
+        self._library = library
+        self._path = state_folder() / "stats.sqlite"
+        self._unsaved: Counter[tuple[str, str]] = Counter()
+        self._database: Database | None = None
+        self._has_warned = False
+
+    def add(self, counts: Iterable[Count]) -> None:
+        with _saver.lock:
+            for experience, counter, amount in counts:
+                self._unsaved[experience, counter] += amount
+            _saver.waiting.add(self)
+        _saver.wake()
+
+    def save(self) -> None:
+        """Never raises: what cannot be saved now is kept for the next time."""
+        with _saver.saving:
+            with _saver.lock:
+                counts, self._unsaved = self._unsaved, Counter()
+                _saver.waiting.discard(self)
+            try:
+                if counts:
+                    self._write(counts)
+            except Exception as error:
+                with _saver.lock:
+                    self._unsaved.update(counts)
+                    _saver.waiting.add(self)
+                if not self._has_warned:
+                    self._has_warned = True
+                    logging.getLogger("experience_loader").warning("Usage is not being counted: %s", error)
+
+    def read(self) -> dict[str, Counter[str]]:
+        _saver.save_all()
+        counts: dict[str, Counter[str]] = defaultdict(Counter)
+        select = "SELECT experience, counter, count FROM counts WHERE library = ?"
+        for experience, counter, count in (
+            self._open().query(select, self._library) if self._path.exists() else ()
+        ):
+            counts[experience][counter] = count
+        return counts
+
+    def _write(self, counts: Counter[tuple[str, str]]) -> None:
+        database = self._open()
+        with database.transaction():
+            for (experience, counter), amount in counts.items():
+                database.query(_ADD, self._library, experience, counter, amount)
+
+    def _open(self) -> "Database":
+        from experience_loader.journal.database import Database  # Not every process needs SQLite.
+
+        self._database = self._database or Database(self._path, MIGRATIONS, wait=_WAIT_SECONDS)
+        return self._database
+
+
+class _Saver:
+    """The one thread that saves for the whole process. It starts with the first count."""
+
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        self.lock, self.saving = threading.Lock(), threading.Lock()
+        self.waiting: set[Counters] = set()
+        self._work = threading.Event()
+        self._not_started = threading.Lock()
+
+    def wake(self) -> None:
+        self._work.set()
+        if self._not_started.acquire(blocking=False):
+            try:
+                threading.Thread(target=self._run, name="experience-loader counters", daemon=True).start()
+            except RuntimeError:  # No thread is to be had; the counts are saved at exit.
+                self._not_started.release()
+
+    def save_all(self) -> None:
+        with self.saving, self.lock:  # A save that is under way ends first.
+            waiting = list(self.waiting)
+        for counters in waiting:
+            counters.save()
+
+    def save_at_exit(self) -> None:
+        """There is no next time, so a file that other processes keep busy gets a few more tries."""
+        for _ in range(4):
+            self.save_all()
+
+    def forget_the_parent(self) -> None:
+        for counters in self.waiting:
+            counters._unsaved.clear()
+        self.reset()
+
+    def _run(self) -> None:
+        while self._work.wait():
+            time.sleep(_PAUSE_SECONDS)
+            self._work.clear()
+            self.save_all()
+
+
+_saver = _Saver()
+atexit.register(_saver.save_at_exit)
+if hasattr(os, "register_at_fork"):
+    # No save may be under way during a fork, or the child would inherit its locks.
+    os.register_at_fork(
+        before=lambda: _saver.saving.acquire(),
+        after_in_parent=lambda: _saver.saving.release(),
+        after_in_child=_saver.forget_the_parent,
+    )

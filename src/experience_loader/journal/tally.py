@@ -1,0 +1,44 @@
+"""What a task's events add to the counters."""
+
+from collections.abc import Iterator, Sequence
+
+from experience_loader import events
+from experience_loader.journal.counters import WHOLE_LIBRARY, Count
+
+
+def counts_of(log: Sequence[events.Event], start: int) -> Iterator[Count]:
+    """For the events from position `start` on."""
+    for position in range(start, len(log)):
+        match event := log[position]:
+            case events.Read():
+                yield event.experience, "reads", 1
+            case events.Excluded():
+                yield event.experience, "exclusions", 1
+            case events.Flagged():
+                yield from ((experience, "holds", 1) for experience in _held_by(event))
+            case events.Dismissed():
+                yield event.experience, "dismissals", 1
+            case events.Ended():
+                # A later report replaces an earlier one, so each task counts once.
+                earlier = [at for at in range(position) if isinstance(log[at], events.Ended)]
+                yield from _outcome(log, earlier[-1], -1) if earlier else ()
+                yield from _outcome(log, position, 1)
+
+
+def _outcome(log: Sequence[events.Event], position: int, amount: int) -> Iterator[Count]:
+    """An outcome goes to the experiences that had a say: those that were read, or held a call."""
+    used = {WHOLE_LIBRARY}
+    for event in log[: position + 1]:
+        match event:
+            case events.Read():
+                used.add(event.experience)
+            case events.Flagged():
+                used |= _held_by(event)
+            case events.Ended():
+                outcome = event.outcome
+    return ((experience, outcome, amount) for experience in used)
+
+
+def _held_by(event: events.Flagged) -> set[str]:
+    """The key of an experience's finding starts with a line that is its name. The ledger's has one line."""
+    return {key.partition("\n")[0] for key in event.shown if "\n" in key}

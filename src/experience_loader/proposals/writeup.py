@@ -1,0 +1,93 @@
+"""`propose_experience`: an agent's own write-up, in the notation of the experiences that it has read."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from experience_loader import arguments
+from experience_loader.errors import ExperienceError
+from experience_loader.format.exclusions import split_exclusions
+from experience_loader.format.markers import find_markers
+from experience_loader.format.prose import CHECK, Prose
+from experience_loader.library import Library
+from experience_loader.proposals.draft import Draft, Line
+from experience_loader.proposals.intake import propose
+from experience_loader.proposals.outlook import findings
+
+_MOST_LINES, _LINE_CHARACTERS = 50, 4_000
+_BULLET = re.compile(r"^\s*(?:[-*+•]|\d{1,3}[.)])\s+")
+_CHECK = re.compile(r"(`+)\s*when\s*[:：](.*?)(?:\1|$)", re.IGNORECASE | re.DOTALL)
+_TOOLS = re.compile(r"tools?\s*[:：]", re.IGNORECASE)
+_LABEL = re.compile(r"^\W*(?:(?:it|this) )?does not apply(?: to\b)?[\s:：]*", re.IGNORECASE)
+
+
+def propose_writeup(library: Library, name: object, **parts: object) -> dict[str, Any]:
+    (outcome,) = propose(library, [_draft(name, parts)]).outcomes
+    if outcome.status == "invalid":
+        raise ExperienceError(outcome.detail)
+    reply: dict[str, Any] = {"status": outcome.status, "name": outcome.name}
+    if not (proposal := outcome.proposal):
+        return reply | {"lint": [], "message": f"Nothing new was proposed. {outcome.detail}"}
+    lint = findings(library, proposal)
+    message = outcome.detail or "It waits for a person's review, and no search finds it until then."
+    if lint:
+        message += " To mend what `lint` lists, call again with the same name."
+    return reply | {
+        "proposal_id": proposal.id,
+        "kind": proposal.kind,
+        "lint": [problem._asdict() for problem in lint],
+        "notes": list(proposal.notes),
+        "message": message,
+    }
+
+
+def _draft(name: object, parts: dict[str, object]) -> Draft:
+    texts = {part: _texts(part, given) for part, given in parts.items()}
+    lines = {part: [_prose(text) for text in texts.get(part, ())] for part in ("approach", "reflect")}
+    if not any(lines.values()):
+        raise ExperienceError("There is nothing to learn from. Give `approach`, `reflect`, or both.")
+    situation: list[Prose] = []
+    exclusions = [_prose(text) for text in texts.get("exclusions", ())]
+    tools = texts.get("tools", [])
+    for text in texts.get("situation", ()):
+        if label := _TOOLS.match(text):
+            tools.append(text[label.end() :])
+            continue
+        for part, excludes in split_exclusions(_prose(text)):
+            (exclusions if excludes else situation).append(part)
+    return Draft(
+        name=arguments.text("name", name, 200),
+        situation=list(_lines(situation)),
+        exclusions=[line._replace(text=_LABEL.sub("", line.text)) for line in _lines(exclusions)],
+        tools=[tool for text in tools for each in text.split(",") if (tool := each.strip(" `"))],
+        approach=list(_lines(lines["approach"])),
+        reflect=list(_lines(lines["reflect"])),
+        cases=texts.get("cases", ()),
+        evidence=texts.get("evidence", ()),
+        origin="agent",
+    )
+
+
+def _texts(part: str, given: object) -> list[str]:
+    """Models also send a list as one text with a bullet on each row."""
+    items = given.splitlines() if isinstance(given, str) else given
+    if not isinstance(items, list) or not all(isinstance(item, str) for item in items):
+        raise ExperienceError(f"`{part}` must be a list of texts.")
+    texts = [arguments.text(f"line of `{part}`", item, _LINE_CHARACTERS) for item in items if item.strip()]
+    if len(texts) > _MOST_LINES:
+        raise ExperienceError(f"`{part}` has more than {_MOST_LINES} lines. Keep to what matters.")
+    return [_BULLET.sub("", text) for text in texts]
+
+
+def _prose(text: str) -> Prose:
+    text = text.replace(CHECK, "")
+    return Prose(_CHECK.sub(CHECK, text), tuple(check.strip() for _, check in _CHECK.findall(text)))
+
+
+def _lines(written: list[Prose]) -> Iterator[Line]:
+    """Each check of a line counts by itself, so each gets a line of its own."""
+    for prose in written:
+        words, name, reason = prose.words, None, ""
+        for name, reason, (start, end) in find_markers(words)[:1]:  # noqa: B007
+            words = f"{words[:start].rstrip('`')} {words[end:].lstrip('`.')}"
+        yield from (Line(words, check, name, reason) for check in prose.checks or [None])
