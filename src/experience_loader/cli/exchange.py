@@ -1,0 +1,91 @@
+"""`import` and `export`."""
+
+from pathlib import Path
+
+import click
+
+from experience_loader.cli import options
+from experience_loader.cli.output import count, show, show_json, warn
+from experience_loader.errors import ExperienceError
+from experience_loader.learning.importers import accept_imported, import_file, memories_of
+from experience_loader.learning.importers.ovpack import pack_bytes
+from experience_loader.library import Library, source_of
+from experience_loader.stores.disk import put
+
+_LINES_SHOWN = 20
+
+
+@click.command("import")
+@click.argument("file", type=click.Path(path_type=Path))
+@click.option("--accept", is_flag=True, help="Take the proposals that lint clean, without review.")
+@options.library
+@options.as_json
+def import_command(library: Library, file: Path, accept: bool, as_json: bool) -> None:
+    """Propose the entries of an .ovpack, ReMe memories, an ACE playbook or a Kayba skillbook."""
+    imported = import_file(library, file)
+    new, waiting = imported.batch.proposals, imported.batch.waiting
+    rulings = accept_imported(library, waiting) if accept else []
+    accepted = [ruling.proposal.id for ruling in rulings if not ruling.reasons]
+    left = [ruling for ruling in rulings if ruling.reasons]
+    if as_json:
+        show_json(
+            {
+                "format": imported.format,
+                "entries": imported.entries,
+                "proposals": [proposal.to_dict() for proposal in new],
+                "accepted": accepted,
+                "not_accepted": [{"id": ruling.proposal.id, "reasons": ruling.reasons} for ruling in left],
+                "known": imported.known,
+                "skipped": [each._asdict() for each in imported.skipped],
+                "warnings": imported.warnings,
+            }
+        )
+        return
+    show(
+        f"Read {imported.entries:,} {'entry' if imported.entries == 1 else 'entries'} ({imported.format}): "
+        f"{count(len(new), 'new proposal')}, {imported.known:,} in the library already, "
+        f"{len(imported.skipped):,} skipped."
+    )
+    _show_some([f"Skipped {entry}: {reason}" for entry, reason in imported.skipped])
+    if accept:
+        show(f"Accepted {count(len(accepted), 'proposal')}.")
+        _show_some([f"Left {ruling.proposal.name}: {ruling.reasons[0]}" for ruling in left])
+    if remaining := len(waiting) - len(accepted):
+        show(f"Waiting for review: {remaining:,}. See `experience-loader review list`.")
+    for warning in imported.warnings:
+        warn(warning)
+
+
+def _show_some(lines: list[str]) -> None:
+    for line in lines[:_LINES_SHOWN]:
+        show(line, indent=2, wrap=True)
+    if len(lines) > _LINES_SHOWN:
+        show(f"and {len(lines) - _LINES_SHOWN:,} more, which --json lists.", indent=2)
+
+
+@click.command("export")
+@click.argument("file", type=click.Path(path_type=Path, dir_okay=False))
+@click.option("--force", is_flag=True, help="Replace FILE if it exists.")
+@options.library
+@options.as_json
+def export_command(library: Library, file: Path, force: bool, as_json: bool) -> None:
+    """Write the library's cases and experiences to an .ovpack, which OpenViking imports."""
+    if file.exists() and not force:
+        raise ExperienceError(f"{file} exists. Choose another name, or replace it with --force.")
+    store, memories = source_of(library).catalog.store, memories_of(library)
+    if not memories:
+        raise ExperienceError(
+            "The library has no cases or experiences to export. Proposals must be accepted first."
+        )
+    put(file.absolute(), pack_bytes(memories, store.user))
+    cases = sum(kind == "cases" for kind, _ in memories)
+    experiences = len(memories) - cases
+    warnings = (
+        ["A pack has no place for library.toml, so copy it separately."] if store.read_settings() else []
+    )
+    if as_json:
+        show_json({"file": str(file), "cases": cases, "experiences": experiences, "warnings": warnings})
+        return
+    show(f"Wrote {count(cases, 'case')} and {count(experiences, 'experience')} to {file}.")
+    for warning in warnings:
+        warn(warning)

@@ -1,0 +1,118 @@
+"""Other products' stores, brought in as proposals; and a library, packed for OpenViking."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from experience_loader.errors import ExperienceError
+from experience_loader.format.text import decode, encoding_of
+from experience_loader.format.uris import Kind, file_of
+from experience_loader.learning.importers import ace, kayba, ovpack, reme
+from experience_loader.learning.importers.entries import ORIGIN, Entry, Skipped
+from experience_loader.learning.importers.placing import Placement
+from experience_loader.library import Library, source_of
+from experience_loader.masking import mask_private
+from experience_loader.proposals import (
+    Batch,
+    Proposal,
+    Ruling,
+    accept_clean,
+    ensure_writable,
+    propose,
+    propose_edits,
+)
+from experience_loader.transcripts.files import json_values
+
+_FORMATS = "OpenViking .ovpack, ReMe memories, ACE playbooks, Kayba skillbooks"
+_LOOKS_LIKE_JSON = re.compile(r"[\s\ufeff]*(?:\{|\[\s*[{\]])")
+
+
+@dataclass
+class Imported:
+    format: str
+    entries: int
+    batch: Batch
+    known: int
+    """Entries that the library has already."""
+    skipped: list[Skipped]
+    warnings: list[str] = field(default_factory=list)
+
+
+def import_file(library: Library, path: Path) -> Imported:
+    ensure_writable(library)
+    try:
+        with path.open("rb") as file:
+            start = file.read(4096)
+    except OSError as error:
+        cause = "it is a folder, so name one file" if path.is_dir() else error.strerror
+        raise ExperienceError(f"{path} cannot be read: {cause}.") from None
+    if start.startswith(b"PK"):
+        return _import_pack(library, path)
+    warnings: list[str] = []
+    name, entries = _read_entries(path, start, warnings)
+    skipped = [Skipped(entry.id, reason) for entry in entries if (reason := entry.reason_to_skip())]
+    wanted = [entry for entry in entries if not entry.reason_to_skip()]
+    batch = propose(library, [entry.draft(f"{name} {path.name}") for entry in wanted])
+    outcomes = list(zip(wanted, batch.outcomes, strict=True))
+    skipped += [
+        Skipped(entry.id, each.detail) for entry, each in outcomes if each.status in ("invalid", "rejected")
+    ]
+    known = sum(each.status == "known" for each in batch.outcomes)
+    return Imported(name, len(entries), batch, known, skipped, warnings)
+
+
+def _read_entries(path: Path, start: bytes, warnings: list[str]) -> tuple[str, list[Entry]]:
+    if start.startswith(b"\x1f\x8b") or _LOOKS_LIKE_JSON.match(start.decode(encoding_of(start), "replace")):
+        values = list(json_values(path, warnings.append))
+        for reader in (kayba, reme):
+            if reader.recognises(values):
+                return reader.NAME, list(reader.read(values))
+    else:
+        try:
+            text = decode(path.read_bytes())
+        except ExperienceError as error:
+            raise ExperienceError(f"{path}: {error} We import: {_FORMATS}.") from None
+        if not text.strip():
+            raise ExperienceError(f"{path} is empty.")
+        if ace.recognises(text):
+            return ace.NAME, list(ace.read(text))
+    raise ExperienceError(f"{path} is in no format that we import: {_FORMATS}. For transcripts, use `learn`.")
+
+
+def _import_pack(library: Library, path: Path) -> Imported:
+    pack, warnings = ovpack.read_pack(path), list[str]()
+    if pack.others:
+        warnings.append(
+            f"A library holds only cases and experiences, so {len(pack.others):,} other file(s) were left out, "
+            f"such as {pack.others[0]}."
+        )
+    placement = Placement(source_of(library).catalog.store, pack.memories, warnings.append)
+    batch = propose_edits(
+        library, placement.groups(), origin=ORIGIN, evidence=[f"OpenViking pack {path.name}"]
+    )
+    skipped = placement.skipped + [
+        Skipped(each.name, each.detail or "The same was proposed before, and rejected.")
+        for each in batch.outcomes
+        if each.status in ("invalid", "rejected")
+    ]
+    warnings = [mask_private(warning) for warning in warnings]
+    return Imported(ovpack.NAME, len(pack.memories), batch, placement.known, skipped, warnings)
+
+
+def accept_imported(library: Library, proposals: list[Proposal]) -> list[Ruling]:
+    """Cases that come on their own go last, since their links are broken until the experiences are in."""
+    alone = {each.id for each in proposals if all(edit.kind == "cases" for edit in each.edits)}
+    rulings = accept_clean(library, [each for each in proposals if each.id not in alone])
+    return rulings + accept_clean(library, [each for each in proposals if each.id in alone])
+
+
+def memories_of(library: Library) -> ovpack.Memories:
+    store, memories = source_of(library).catalog.store, {}
+    kinds: tuple[Kind, ...] = ("cases", "experiences")
+    for kind in kinds:
+        for name in store.listing(kind):
+            try:
+                memories[kind, name] = store.read(kind, name)
+            except ExperienceError as error:
+                raise ExperienceError(f"{file_of(kind, name)}: {error}") from None
+    return memories
