@@ -14,6 +14,10 @@ _MOST_COMMANDS = 300
 _GROUPS = ("program", "compound_statement", "subshell")
 _SUBSTITUTIONS = ("command_substitution", "process_substitution")
 _STATEMENTS = ("command", "list", "pipeline", "redirected_statement")
+_SCRATCH = re.compile(
+    r"/dev/|/tmp/[^/]*$|\$\{?TMPDIR|.*\.(?:log|pyc|tmp)$|(?:\./)?(?:build|dist|target|coverage|htmlcov)/?$"
+    r"|(?:.*/)?(?:\.git|\.venv|node_modules|__pycache__|\.\w+_cache)(?:/|$)"
+)
 
 Passed = frozenset[int]
 """The positions of the commands that are known to have succeeded."""
@@ -77,7 +81,10 @@ class _Reader:
         return any(last["program"] == "exit" and last["args"] != ["0"] for last in self.commands[-1:])
 
     def _pipeline(self, stages: list[Stage], before: Passed) -> Passed:
+        first = len(self.commands)
         each = [self._stage(stage, before) for stage in stages]
+        if len(stages) > 1 and any(command["tests"] for command in self.commands[first : first + 1]):
+            self.commands[-1]["paths"] = []  # `pytest | tee report` edits nothing.
         return before.union(*each) if "pipefail" in self._options else each[-1]
 
     def _stage(self, stage: Stage, before: Passed) -> Passed:
@@ -96,10 +103,11 @@ class _Reader:
         else:
             self._inside(node.children, before)
             passed = before
-        if outputs := [path for path in words.outputs_of(stage) if not path.startswith("/dev/")]:
+        if outputs := _lasting(words.outputs_of(stage)):
             if len(self.commands) == first:
                 self._add(Program(":", [], []), before, [])
-            self.commands[-1]["paths"] += outputs
+            if not self.commands[-1]["tests"]:
+                self.commands[-1]["paths"] += outputs
         return passed
 
     def _conditional(self, node: Node, before: Passed) -> Passed:
@@ -144,13 +152,18 @@ class _Reader:
                 "subcommand": program.subcommand,
                 "args": program.args,
                 "via": self._via + program.via,
-                "paths": [path for path in paths if not path.startswith("/dev/")],
+                "paths": _lasting(paths),
                 "tests": runs_tests(program),
                 "after": sorted(before),
                 "checked": False,
             }
         )
         return len(self.commands) - 1
+
+
+def _lasting(paths: list[str]) -> list[str]:
+    """Writing a log or clearing a cache is no edit."""
+    return [path for path in paths if not _SCRATCH.match(path)]
 
 
 def _inner_script(program: Program, given_input: str) -> str | None:

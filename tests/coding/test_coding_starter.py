@@ -1,0 +1,150 @@
+import pytest
+
+from experience_loader import Library
+from experience_loader.lint import lint
+
+EDIT = ("Edit", {"file_path": "app.py"}, "ok")
+
+
+def ran(script, code=0, output=""):
+    return "exec_command", {"cmd": script}, f"Exit code: {code}\nWall time: 1 seconds\nOutput:\n{output}"
+
+
+PASS, FAIL = ran("pytest"), ran("pytest", 1)
+
+
+def library():
+    return Library("starter:coding")
+
+
+def stopped_by(script, *history, **host):
+    task = library().task(host=host)
+    for call in history:
+        task.observe(*call)
+    decision = task.before_call("Bash", {"command": script})
+    assert decision.action != "verify", decision.message
+    return {objection.name for objection in decision.objections}
+
+
+def test_it_is_clean_and_each_experience_is_found():
+    assert list(lint(library())) == []
+    for query, name in [
+        ("commit this and push", "test_before_pushing"),
+        ("add lodash as a dependency", "use_the_lock_files_package_manager"),
+        ("squash my commits", "never_force_push_main"),
+        ("pre-commit is failing", "keep_commit_hooks_on"),
+        ("merge conflict in yarn.lock", "regenerate_lock_files"),
+    ]:
+        assert name in [each["name"] for each in library().search(query).candidates[0]["experiences"]]
+
+
+@pytest.mark.parametrize(
+    ("script", "history"),
+    [
+        ("git push", [PASS, EDIT]),
+        ("git push", [PASS, FAIL]),
+        ("git push", [ran("pip install pytest")]),
+        ("git -C x push", []),
+        ("git -C x push", [PASS, EDIT]),
+        ("pip install pytest && git push", []),
+        ("git push", [PASS, ran("sed -i s/a/b/ app.py")]),
+        ("git push", [ran("pytest && echo x > app.py")]),
+        ("git push", [PASS, ("apply_patch", "*** Begin Patch\n*** Add File: a\n+x\n*** End Patch", "Done")]),
+        ("git push", [ran("pytest || true")]),
+        ("git push", [ran("pytest | tail -1", 0, "1 failed, 3 passed in 1s")]),
+        ("git push", [ran("pytest | tail -1", 0, "3 passed, 1 error in 1s")]),
+        ("git push", [ran("pytest --cov", 1, "3 passed in 1s")]),
+        ("pytest; git push", [EDIT]),
+        ("pytest || git push", [EDIT]),
+        ("pytest | tail && git push", [EDIT]),
+        ("git push && pytest", [EDIT]),
+        ("pytest && sed -i s/a/b/ app.py && git push", [PASS]),
+        ("pytest && git push; git push other", [EDIT]),
+    ],
+)
+def test_an_untested_push_is_stopped(script, history):
+    assert stopped_by(script, *history) == {"test_before_pushing"}
+
+
+@pytest.mark.parametrize(
+    ("script", "history"),
+    [
+        ("git push", [EDIT, PASS]),
+        ("git push", [FAIL, EDIT, PASS, ran("git commit -am x"), ran("grep x y", 1)]),
+        ("git push", [PASS, ("Edit", {"file_path": "a"}, "<tool_use_error>Not found</tool_use_error>")]),
+        ("git push", [ran("echo x > app.py && npm test")]),
+        ("git push", [ran("pytest 2>&1 | tail -1", 0, "3 passed, 1 xfailed in 1s")]),
+        ("git push", [ran("pytest && git push", 1, "3 passed in 1s\nfatal: no upstream")]),
+        ("git push", [("shell", {"station": "A4"}, "ok"), PASS]),
+        ("pytest && git push", [FAIL, EDIT]),
+        ("cd x && uv run pytest -q && git commit -am x && git push 2>&1 | tail -3", [EDIT]),
+        ('git commit -m "Run the tests before git push"', [EDIT]),
+        ("git push --dry-run", [EDIT]),
+        ("ls", []),
+        ("ls", [FAIL, EDIT]),
+        ("", []),
+    ],
+)
+def test_other_calls_go_ahead(script, history):
+    assert stopped_by(script, *history) == set()
+
+
+def test_a_long_session_stays_within_the_steps_of_a_check():
+    history = [EDIT, ran("cd a && grep x y | head"), PASS] * 1_500
+    assert stopped_by("git push", *history) == set()
+
+
+@pytest.mark.parametrize(
+    ("script", "files", "stops"),
+    [
+        ("npm install left-pad", ["pnpm-lock.yaml"], True),
+        ("yarn", ["package-lock.json"], True),
+        ("python -m pip install requests", ["uv.lock"], True),
+        ("uv add requests", ["poetry.lock"], True),
+        ("pnpm add left-pad", ["pnpm-lock.yaml"], False),
+        ("npm ci", ["pnpm-lock.yaml", "package-lock.json"], False),
+        ("npm install -g pnpm", ["pnpm-lock.yaml"], False),
+        ("npm run build", ["pnpm-lock.yaml"], False),
+        ("npm install", ["uv.lock"], False),
+        ("pip install uv", ["uv.lock"], False),
+        ("pip install requests", [], False),
+    ],
+)
+def test_the_lock_file_names_the_package_manager(script, files, stops):
+    assert stopped_by(script, files=files) == ({"use_the_lock_files_package_manager"} if stops else set())
+    assert stopped_by(script) == set()
+
+
+@pytest.mark.parametrize(
+    ("script", "branch", "stops"),
+    [
+        ("git push --force origin main", "fix", True),
+        ("git push origin HEAD:refs/heads/master --force-with-lease", "fix", True),
+        ("git push origin +main", "fix", True),
+        ("git push -uf origin HEAD", "main", True),
+        ("git push -f", "main", True),
+        ("git checkout main && git push -f", "fix", True),
+        ("git switch -c fix && git push -f", "main", False),
+        ("git push -f", "fix", False),
+        ("git push -f origin fix/main", "main", False),
+        ("git push -f origin main:fix", "main", False),
+        ("git push origin main +fix", "main", False),
+        ("git push --follow-tags origin main", "main", False),
+    ],
+)
+def test_main_is_never_force_pushed(script, branch, stops):
+    assert stopped_by(script, PASS, branch=branch) == ({"never_force_push_main"} if stops else set())
+
+
+def test_a_force_push_from_an_unknown_branch_has_to_be_verified():
+    assert library().task().before_call("Bash", {"command": "pytest && git push -f"}).action == "verify"
+
+
+def test_git_hooks_stay_on():
+    assert stopped_by("git commit --no-verify -m x") == {"keep_commit_hooks_on"}
+    assert stopped_by('git commit -m "Drop --no-verify"') == set()
+
+
+def test_lock_files_are_not_edited_by_hand():
+    assert library().task().before_call("Edit", {"file_path": "C:\\app\\uv.lock"}).action == "stop"
+    assert library().task().before_call("Edit", {"file_path": "app/lock.py"}).action == "allow"
