@@ -31,7 +31,9 @@ def blocks(page, language):
 @pytest.mark.parametrize("page", ["README.md", "docs/guard.md"])
 def test_an_example_prints_what_the_page_says(page, tmp_path):
     write_library(tmp_path / ".experience", {"refund_order": blocks("README.md", "markdown")[0]})
-    printed = subprocess.check_output([sys.executable, "-c", blocks(page, "python")[0]], cwd=tmp_path, text=True)
+    printed = subprocess.check_output(
+        [sys.executable, "-c", blocks(page, "python")[0]], cwd=tmp_path, text=True
+    )
     assert printed == blocks(page, "text")[0]
 
 
@@ -62,4 +64,6 @@ def test_links_lead_somewhere(page):
         assert target.exists(), path
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+            assert anchor in [
+                re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings
+            ]

@@ -1,5 +1,19 @@
+"""The entry point of the command."""
+
 import sys
 
-from experience_loader.cli import main
 
-sys.exit(main())
+def main() -> int:
+    arguments = sys.argv[1:]
+    # A hook runs before every tool call, so it does not wait for the command-line library to load.
+    if arguments[:1] == ["hook"] and not {"-h", "--help"} & set(arguments):
+        from experience_loader.integrations.coding import hook
+
+        return hook.main(arguments[1:])
+    from experience_loader import cli
+
+    return cli.main(arguments)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,7 +1,11 @@
-"""Where we keep what does not belong in a library."""
+"""Where the default library is, and where we keep what does not belong in one."""
 
 import os
 from pathlib import Path
+
+from experience_loader.errors import ExperienceError
+
+DEFAULT_FOLDER = ".experience"
 
 
 def cache_folder() -> Path:
@@ -20,3 +24,14 @@ def state_folder() -> Path:
     import platformdirs
 
     return platformdirs.user_state_path("experience-loader", appauthor=False)
+
+
+def nearest_library(start: Path | None = None) -> Path:
+    start = start or Path.cwd()
+    for folder in (start, *start.parents):
+        if (folder / DEFAULT_FOLDER).is_dir():
+            return folder / DEFAULT_FOLDER
+    raise ExperienceError(
+        f"There is no {DEFAULT_FOLDER}/ here or above. Run `experience-loader init`, or name a library with "
+        "--library or EXPERIENCE_LIBRARY."
+    )

@@ -62,11 +62,12 @@ class History:
         self._log.append(event)
         self.events.append(event)
         self.state.apply(event)
+        self.state.facts.keep_up()
 
     def record_exclusions(self, experiences: Iterable[str]) -> None:
         """Call inside `current`. The gate is asked again and again, so each is recorded once."""
         for experience in experiences:
-            if not any(type(event) is Excluded and event.experience == experience for event in self.events):
+            if experience not in self.state.excluded:
                 self.record(Excluded(experience))
 
     def note(self, event: Event) -> None:

@@ -121,6 +121,7 @@ class Task:
                 ]
                 guard = Guard(self._gate(shelf, state), state, shelf.uri)
                 decision, event = guard.decide(encodable(tool), given, _label(call_id), _label(turn), faults)
+                self._history.record_exclusions(guard.excluded)
                 if event:
                     self._history.record(event)
         except Exception as fault:

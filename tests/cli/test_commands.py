@@ -126,6 +126,8 @@ def test_tasks(cli, tmp_path):
         "agreed",
     )
     assert not task.before_call("cancel_reservation", subject).held
+    cli("tasks", "outcome", "call-7", "failed")
+    assert cli("tasks", "show", "call-7", "--json")["events"][-1] == {"type": "ended", "outcome": "failed"}
     assert "unknown" in cli("tasks", "delete", "call-7", "call-8", exit_code=1)
     cli("tasks", "delete", "call-7")
     assert cli("tasks", "list", "--json") == {"tasks": []}

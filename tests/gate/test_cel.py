@@ -119,6 +119,13 @@ def test_what_we_add(source):
     assert ours(source) is True
 
 
+@pytest.mark.parametrize("last", ['{"k": "b"}', '{"k": "c"}', '{"k": 1}', "{}", "1"])
+@pytest.mark.parametrize("loop", ["exists", "filter", "exists_one"])
+def test_looking_an_item_up_by_a_field_agrees_with_google(loop, last):
+    source = f'[{{"k": "a"}}, {last}].{loop}(x, x.k == "b" && true)'
+    assert ours(source) == googles(source)
+
+
 def test_a_loop_may_pass_the_10000_turns_at_which_googles_gives_up():
     assert ours("rows.exists(n, n == 19999)", {"rows": list(range(20_000))}) is True
 

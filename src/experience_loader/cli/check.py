@@ -6,7 +6,7 @@ from experience_loader.cli import options
 from experience_loader.cli.output import COLOURS, show, show_json
 from experience_loader.gate.evidence import describe_values
 from experience_loader.gate.verdicts import Verdict, describe_gaps
-from experience_loader.library import Library, resume_task
+from experience_loader.library import Library, resume_task, uncounted
 
 
 @click.command("check")
@@ -46,7 +46,9 @@ def check_command(
     """
     if task_id:
         resume_task(library, task_id)  # A mistyped id is an error, not a new task.
-    task = library.task(id=task_id, now=now, host=options.fields("--host", host))
+    task = (library if task_id else uncounted(library)).task(
+        id=task_id, now=now, host=options.fields("--host", host)
+    )
     for tool, given, returned in observe:
         task.observe(tool, options.fields("--observe's ARGS", (given,)), options.text_or_file(returned))
     result = task.check(

@@ -10,11 +10,10 @@ import click
 
 from experience_loader import arguments
 from experience_loader.errors import ExperienceError
+from experience_loader.folders import DEFAULT_FOLDER, nearest_library
 from experience_loader.format.settings import MODES
 from experience_loader.format.text import decode
 from experience_loader.library import Library
-
-DEFAULT_FOLDER = ".experience"
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 mode = click.option("--mode", type=click.Choice(MODES), help="What the guard does.  [default: advise]")
@@ -53,17 +52,6 @@ def library(command: Callable[..., Any]) -> Callable[..., Any]:
         return command(library=Library(location or nearest_library(), user=user, encoder=encoder), **others)
 
     return with_library
-
-
-def nearest_library(start: Path | None = None) -> Path:
-    start = start or Path.cwd()
-    for folder in (start, *start.parents):
-        if (folder / DEFAULT_FOLDER).is_dir():
-            return folder / DEFAULT_FOLDER
-    raise ExperienceError(
-        f"There is no {DEFAULT_FOLDER}/ here or above. Run `experience-loader init`, or name a library with "
-        "--library or EXPERIENCE_LIBRARY."
-    )
 
 
 def text_or_file(given: str) -> str:

@@ -10,6 +10,7 @@ import click
 from experience_loader.cli import options
 from experience_loader.cli.output import show
 from experience_loader.errors import ExperienceError
+from experience_loader.folders import DEFAULT_FOLDER
 from experience_loader.format import settings
 from experience_loader.format.filenames import is_safe_name
 from experience_loader.format.uris import Kind, file_of
@@ -66,7 +67,7 @@ _CASE = """\
 @options.location
 def init_command(folder: str | None, starter: str | None, location: str | None) -> None:
     """Create a library, by default in .experience/."""
-    named = folder or location or options.DEFAULT_FOLDER
+    named = folder or location or DEFAULT_FOLDER
     if named.startswith("starter:") or "://" in named:
         raise ExperienceError(f"{named} is not a folder. To copy a starter: init FOLDER --starter NAME.")
     root, source = Path(named).expanduser(), starter_folder(starter) if starter else None
@@ -81,7 +82,7 @@ def init_command(folder: str | None, starter: str | None, location: str | None) 
     if source:
         for file in source.rglob("*.*"):
             shutil.copyfile(file, root / file.relative_to(source))
-    is_found = root.name == options.DEFAULT_FOLDER or named == location
+    is_found = root.name == DEFAULT_FOLDER or named == location
     step = "list" if starter else "new NAME"
     show(f"Created {root}. Next: experience-loader {step}{'' if is_found else f' --library {root}'}")
 

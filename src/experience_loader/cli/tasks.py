@@ -2,6 +2,7 @@
 
 import json
 from datetime import UTC, datetime
+from typing import Literal
 
 import click
 
@@ -67,6 +68,16 @@ def dismiss(library: Library, task_id: str, experience: str, reason: str, subjec
     about = options.fields("--subject", subject)
     resume_task(library, task_id).dismiss(experience, subject=about, reason=reason)
     show(f"Dismissed {experience} for {'that subject' if about else 'the whole task'}.")
+
+
+@tasks_command.command("outcome")
+@click.argument("task_id", metavar="ID")
+@click.argument("outcome", type=click.Choice(["passed", "failed"]))
+@options.library
+def report_outcome(library: Library, task_id: str, outcome: Literal["passed", "failed"]) -> None:
+    """Report how a task ended, for `stats`."""
+    resume_task(library, task_id).report_outcome(outcome)
+    show(f"Noted that {task_id} {outcome}.")
 
 
 @tasks_command.command("delete")

@@ -55,11 +55,18 @@ class Facts:
     @property
     def records(self) -> Records:
         """Worked out on demand: a process that resumes a long task may need none of them."""
-        while self._unabsorbed:
-            waiting, self._unabsorbed = self._unabsorbed, []
-            for call in waiting:
-                self._records.absorb(call)
+        self._absorb()
         return self._records
+
+    def keep_up(self) -> None:
+        """Absorb a live call at once, so that no backlog builds up for the guard to wait for."""
+        if len(self._unabsorbed) == 1:
+            self._absorb()
+
+    def _absorb(self) -> None:
+        waiting, self._unabsorbed = self._unabsorbed, []
+        for call in waiting:
+            self._records.absorb(call)
 
     def bind(
         self, tool: str, args: dict[str, Any], is_kind: Callable[[str], bool] = lambda _: False

@@ -44,6 +44,7 @@ class Guard:
         self._gate = gate
         self._state = state
         self._uri_of = uri_of
+        self.excluded: list[str] = []
 
     def decide(
         self, tool: str, args: dict[str, Any], call_id: str | None, turn: str | None, faults: list[Objection]
@@ -94,6 +95,7 @@ class Guard:
             return False, []
         verdict = self._gate.verdict(rule, view, Budget(), until_excluded=True)
         if verdict.status == "excluded":
+            self.excluded.append(name)
             return False, []
         raised = [
             objections.from_check(name, uri, mode, verdict, finding)

@@ -18,6 +18,7 @@ class State:
         self.facts = Facts(settings)
         self.ledger = Ledger()
         self.read: set[str] = set()
+        self.excluded: set[str] = set()
         self.offered: set[str] = set()
         """The experiences that a search has already returned."""
         self._dismissals: dict[str, list[tuple[About, events.Dismissed]]] = {}
@@ -47,6 +48,8 @@ class State:
                 self.offered.update(event.experiences)
             case events.Read():
                 self.read.add(event.experience)
+            case events.Excluded():
+                self.excluded.add(event.experience)
             case events.Flagged():
                 for finding in event.shown:
                     self._holds.setdefault((event.tool, event.subject, finding), event.turn)

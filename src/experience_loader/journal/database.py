@@ -4,6 +4,7 @@ import os
 import sqlite3
 import threading
 import time
+import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -21,10 +22,8 @@ class Database:
         self._migrations = migrations
         self._lock = threading.RLock()
         self._connections: dict[int, sqlite3.Connection] = {}
-
-    def __del__(self) -> None:
-        if connection := self._connections.get(os.getpid()):
-            connection.close()
+        # Not at exit: the last counts may still have to be written then.
+        weakref.finalize(self, _close, self._connections).atexit = False
 
     def query(self, statement: str, *parameters: object) -> list[Any]:
         with self._connection() as connection:
@@ -97,3 +96,8 @@ def _use_write_ahead_log(connection: sqlite3.Connection, wait: float) -> None:
             if "locked" not in str(error) or time.monotonic() > deadline:
                 raise
             time.sleep(0.01)
+
+
+def _close(connections: dict[int, sqlite3.Connection]) -> None:
+    if connection := connections.get(os.getpid()):
+        connection.close()

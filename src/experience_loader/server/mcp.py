@@ -1,6 +1,8 @@
 """The MCP server."""
 
+from collections.abc import Callable, Mapping
 from importlib.metadata import version
+from typing import Any
 
 import anyio
 from mcp import types
@@ -8,7 +10,7 @@ from mcp.server import Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
 
 from experience_loader.errors import ExperienceError
-from experience_loader.tools import TOOLS, Reply, Tool, Toolbox, reply_text
+from experience_loader.tools import TOOLS, Reply, Tool, reply_text
 
 # Clients cut a server's instructions at 2 KB, so this is the skill in short.
 INSTRUCTIONS = """\
@@ -45,7 +47,9 @@ def tool_result(reply: Reply, *, is_error: bool = False) -> types.CallToolResult
     )
 
 
-def build_server(toolbox: Toolbox) -> Server[object]:
+def build_server(run: Callable[[str, object, Mapping[str, Any]], Reply]) -> Server[object]:
+    """`run` takes a tool's name, its arguments and the call's `_meta`."""
+
     async def list_tools(
         _: ServerRequestContext[object], __: types.PaginatedRequestParams | None
     ) -> types.ListToolsResult:
@@ -55,7 +59,9 @@ def build_server(toolbox: Toolbox) -> Server[object]:
         _: ServerRequestContext[object], call: types.CallToolRequestParams
     ) -> types.CallToolResult:
         try:
-            return tool_result(await anyio.to_thread.run_sync(toolbox.run, call.name, call.arguments))
+            return tool_result(
+                await anyio.to_thread.run_sync(run, call.name, call.arguments, call.meta or {})
+            )
         except ExperienceError as error:
             return tool_result(f"Error: {error}", is_error=True)
 

@@ -1,6 +1,6 @@
 """A CEL tree as nested Python functions."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import count
 from typing import Any
@@ -9,7 +9,7 @@ from experience_loader.errors import ExperienceError, did_you_mean
 from experience_loader.gate.cel import access
 from experience_loader.gate.cel.functions import FUNCTIONS, call
 from experience_loader.gate.cel.loops import Loop, decide, truth
-from experience_loader.gate.cel.operators import OPERATORS, Type, mismatch
+from experience_loader.gate.cel.operators import OPERATORS, Type, equal, mismatch
 from experience_loader.gate.cel.scope import Evaluate, Gap, Scope, Unknown, error
 from experience_loader.gate.cel.syntax import Node
 from experience_loader.values import Omitted
@@ -63,6 +63,8 @@ class Compiler:
             owner, key = node.children
             return _apply(read, [self._compile(owner, variables), self.compile(key, variables)])
         operands = [self.compile(child, variables) for child in node.children]
+        if node.kind == "list" and all(child.kind == "literal" for child in node.children):
+            return _constant([child.value for child in node.children])
         if node.kind == "list":
             return _apply(lambda _, *items: list(items), operands)
         if node.kind == "map":
@@ -89,8 +91,11 @@ class Compiler:
         inner = variables | {name.value: _slot(slot) for name, slot in zip(names, slots, strict=True)}
         self._loop_depth += 1
         compiled = [self.compile(body, inner) for body in bodies]
+        is_filtered = node.value != "all" and (node.value not in ("map", "transformList") or len(bodies) == 2)
+        sought = _sought(bodies[0], names) if is_filtered else None
+        look_up = sought and (sought[0], self._compile(sought[1], variables))
         self._loop_depth -= 1
-        loop = Loop(node.value, source, slots, compiled, cost=sum(map(_cost, bodies)))
+        loop = Loop(node.value, source, slots, compiled, sum(map(_cost, bodies)), look_up)
         if self._loop_depth or node.value not in ("exists", "all"):
             return loop
 
@@ -163,6 +168,23 @@ def _is_path(node: Node) -> bool:
     return node.kind == "name"
 
 
+def _sought(condition: Node, variables: Sequence[Node]) -> tuple[str, Node] | None:
+    """The field and the value, when a loop's condition opens with `item.field == value`."""
+    while condition.kind == "call" and condition.value == "&&":
+        condition = condition.children[0]
+    if condition.kind != "call" or condition.value != "==" or len(variables) != 1:
+        return None
+    left, right = condition.children
+    item = variables[0].value
+    is_field = left.kind == "select" and left.children[0].kind == "name" and left.children[0].value == item
+    is_fixed = (right.kind == "literal" or _is_path(right)) and not any(
+        part.kind == "name" and part.value == item for part in right.walk()
+    )
+    # A loop inside the value would be compiled twice at every level of nesting.
+    is_plain = not any(part.kind == "call" and part.value in LOOPS for part in right.walk())
+    return (left.value, right) if is_field and is_fixed and is_plain else None
+
+
 def _cost(node: Node) -> int:
     """Steps for one evaluation. A loop inside pays for its own turns."""
     is_loop = node.kind == "call" and node.value in LOOPS
@@ -199,6 +221,11 @@ def _call(name: str, operands: list[Evaluate]) -> Evaluate:
         return lambda scope: decide(scope, operands, decisive)
     if name == "?:":
         return lambda scope: operands[1 if truth(operands[0](scope)) else 2](scope)
+    if name == "!":
+        (operand,) = operands
+        return lambda scope: not v if type(v := operand(scope)) is bool else OPERATORS["!"](scope, v)
+    if name in ("==", "!="):
+        return _equality(name == "==", *operands)
     if name in OPERATORS:
         return _apply(OPERATORS[name], operands)
     if name not in FUNCTIONS:
@@ -208,6 +235,24 @@ def _call(name: str, operands: list[Evaluate]) -> Evaluate:
     if not FUNCTIONS[name].takes(len(operands)):
         raise ExperienceError(f"{name} is given the wrong number of arguments.")
     return _apply(partial(call, name), operands)
+
+
+def _equality(wanted: bool, left: Evaluate, right: Evaluate) -> Evaluate:
+    """`_apply`, written out for the operator that loops spend their time in."""
+
+    def evaluate(scope: Scope) -> bool:
+        try:
+            one = left(scope)
+        except Unknown as unknown:
+            scope.spend(30)
+            try:
+                right(scope)
+            except Unknown as other:
+                raise Unknown(*dict.fromkeys(unknown.gaps + other.gaps)) from None
+            raise
+        return equal(scope, one, right(scope)) is wanted
+
+    return evaluate
 
 
 def _apply(function: Callable[..., Any], operands: list[Evaluate]) -> Evaluate:

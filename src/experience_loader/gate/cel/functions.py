@@ -37,6 +37,10 @@ _LOWER = str.maketrans("ABCDEFGHIJKLMNOPQRSTUVWXYZ", "abcdefghijklmnopqrstuvwxyz
 _UPPER = {small: capital for capital, small in _LOWER.items()}
 
 
+_ACCEPTED: set[tuple[str, tuple[type, ...]]] = set()
+"""The argument types that each function has been seen to take."""
+
+
 class Function(NamedTuple):
     """A method is a function whose first argument stands before the dot."""
 
@@ -49,8 +53,11 @@ class Function(NamedTuple):
 
 def call(name: str, scope: Scope, *arguments: Any) -> Any:
     function = FUNCTIONS[name]
-    if tuple(map(type_name, arguments)) not in function.signatures:
-        raise mismatch(name, *arguments)
+    types = tuple(map(type, arguments))
+    if (name, types) not in _ACCEPTED:
+        if tuple(map(type_name, arguments)) not in function.signatures:
+            raise mismatch(name, *arguments)
+        _ACCEPTED.add((name, types))
     if name not in ("size", "first", "last"):
         scope.spend(5 + sum(map(_weight, arguments)))
     return function.apply(scope, *arguments)
@@ -118,6 +125,8 @@ def _double(value: Any) -> float:
 
 
 def _sum(scope: Scope, items: list[Any]) -> Any:
+    if all(type(item) is int for item in items):
+        return whole(sum(items))
     return reduce(lambda total, item: add(scope, total, known(item)), items, 0)
 
 

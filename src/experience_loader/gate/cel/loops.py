@@ -39,8 +39,15 @@ class Loop:
     """`source.name(variables..., bodies...)`, compiled."""
 
     def __init__(
-        self, name: str, source: Evaluate, slots: list[int], bodies: list[Evaluate], cost: int
+        self,
+        name: str,
+        source: Evaluate,
+        slots: list[int],
+        bodies: list[Evaluate],
+        cost: int,
+        look_up: tuple[str, Evaluate] | None,
     ) -> None:
+        self._look_up = look_up
         self._name = name
         self._source = source
         self._slots = slots
@@ -48,7 +55,12 @@ class Loop:
         self._cost = cost
 
     def __call__(self, scope: Scope) -> Any:
-        turns = self._turns(scope)
+        source = self._source(scope)
+        if self._look_up and type(source) is list and source:
+            source = _candidates(scope, source, *self._look_up)
+        if type(source) is list and not source and self._name in ("exists", "all"):
+            return self._name == "all"
+        turns = self._turns(scope, source)
         first, last = self._bodies[0], self._bodies[-1]
         if self._name in ("exists", "all"):
             bodies = (first if type(item) is not Omitted else _raising(item) for item in turns)
@@ -61,9 +73,8 @@ class Loop:
             return [last(scope) for _ in kept]
         return sum(1 for _ in kept) == 1
 
-    def _turns(self, scope: Scope) -> Iterator[Any]:
+    def _turns(self, scope: Scope, source: Any) -> Iterator[Any]:
         """Set the variables for each turn. With two, the first is the index or the key."""
-        source = self._source(scope)
         if not isinstance(source, list | dict):
             raise mismatch(self._name, source)
         slots, slot, cost = scope.slots, self._slots[-1], self._cost
@@ -74,6 +85,22 @@ class Loop:
             slots[slot] = item
             scope.spend(cost)
             yield item
+
+
+def _candidates(scope: Scope, items: list[Any], field: str, value: Evaluate) -> list[Any]:
+    """Most loops look an item up by its id. Those that plainly have another need no turn."""
+    try:
+        wanted = value(scope)
+    except Unknown:
+        return items
+    if type(wanted) is not str:
+        return items
+    scope.spend(len(items) * (1 + len(wanted) // 1024))
+    return [
+        item
+        for item in items
+        if type(item) is not dict or (found := item.get(field)) == wanted or type(found) is not str
+    ]
 
 
 def _raising(omitted: Omitted) -> Evaluate:

@@ -81,6 +81,8 @@ def contains(scope: Scope, item: Any, collection: Any) -> bool:
     if type(collection) is not list:
         raise mismatch("in", item, collection)
     scope.spend(len(collection))
+    if type(item) is str and len(item) <= CHARACTERS_PER_STEP and Omitted not in map(type, collection):
+        return item in collection
     return any(equal(scope, item, member) for member in collection)
 
 
