@@ -12,17 +12,18 @@ _MARKER = re.compile(rf"{COMPLETED}|{BLOCKED}|{NOT_APPLICABLE}")
 _CHECK_SPAN = re.compile(r"`+\s*(when)\s*[:：]([^`]*)`*", re.IGNORECASE)
 _CHECK_WORD = re.compile(r"(when)\s*[:：](?=\s*`?[a-z_]+[.(]\w)", re.IGNORECASE)
 # A code span is kept only if it is harmless to a reader that knows nothing of code spans, too.
-_CODE = re.compile(r"(?<!`)(`(?:(?!<!--|-->|\]\()[^`])+`)(?!`)")
+_CODE = re.compile(r"(?<!`)(`(?:(?!-->|\]\()[^`])+`)(?!`)")
 _MARKUP = re.compile(
-    r"[\\`*]|(?<![^\W_])_|_(?![^\W_])|<(?=[^\s=])|(?<=<)!|(?<=--)>|&(?=#?\w+;)|(?<=\])[(\[:]|(?<=\[)\[|~(?=~)"
+    r"[\\`*]|(?<![^\W_])_|_(?![^\W_])|<(?=[^\s=])|(?<=--)>|&(?=#?\w+;)|(?<=\])[(\[:]|(?<=\[)\[|~(?=~)"
 )
 _BLOCK_START = re.compile(r"^(?:[-+#>=|]|\d+[.)](?= |$))")
 _LOOK_ALIKE_START = re.compile(r"[•・･·●○◦▪■‣－＊–—＃]|\d{1,3}[．、）]")
 
 
 def defuse(text: str) -> str:
-    """One line without the words that are markers and checks however they are escaped."""
+    """One line without what is a marker, a check or a comment however it is escaped."""
     text = collapse(unicodedata.normalize("NFC", _INVISIBLE.sub("", encodable(text)))).replace("｀", "`")
+    text = text.replace("<!--", "<! --")
     text = _MARKER.sub(lambda marker: marker[0].lower().replace("_", " "), text)
     while _CHECK_SPAN.search(text):
         text = _CHECK_SPAN.sub(r" \1 \2 ", text)

@@ -1,33 +1,20 @@
 """Turns drafts into stored proposals."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from dataclasses import dataclass
+from typing import NamedTuple
 
 from experience_loader.errors import ExperienceError
-from experience_loader.format.case import parse_case
-from experience_loader.format.escape import defuse
-from experience_loader.format.experience import parse_experience
 from experience_loader.format.filenames import free_name, slug
-from experience_loader.format.rewrite import Rewrite
-from experience_loader.format.text import shorten
-from experience_loader.format.trailer import link
 from experience_loader.library import Library, source_of
 from experience_loader.masking import mask
-from experience_loader.proposals.draft import CaseDraft, Draft, Revision, digest, masked
+from experience_loader.proposals.draft import Draft, Revision, masked
 from experience_loader.proposals.files import Files
-from experience_loader.proposals.merge import add_check, merge
-from experience_loader.proposals.outlook import findings
-from experience_loader.proposals.proposal import Edit, Proposal, checked_edits, timestamp
-from experience_loader.proposals.records import load_changes, load_proposals, save
-from experience_loader.proposals.render import case_file, experience_file, render_experience
-from experience_loader.proposals.similar import Neighbours, Profile, terms
-
-Status = Literal["proposed", "known", "pending", "rejected", "invalid"]
-
-_EVIDENCE_LINES, _EVIDENCE_CHARACTERS = 200, 1_000
+from experience_loader.proposals.merge import revise
+from experience_loader.proposals.proposal import Edit, Proposal, checked_edits
+from experience_loader.proposals.proposer import Proposer, Status, trim_evidence
+from experience_loader.proposals.records import decisions, save
+from experience_loader.proposals.render import render_experience
 
 
 class Outcome(NamedTuple):
@@ -60,28 +47,11 @@ class Batch:
         return list({proposal.id: proposal for proposal in found if proposal}.values())
 
 
-@dataclass(eq=False)
-class _Target:
-    """An experience as the library has it, or as a proposal would leave it."""
-
-    name: str
-    origin: str = ""
-    before: bytes | None = None
-    data: bytes = b""
-    cases: set[str] = field(default_factory=set)
-    """What the cases that link it say."""
-    new_cases: list[Edit] = field(default_factory=list)
-    proposal: Proposal | None = None
-    drafts: list[Draft] = field(default_factory=list)
-    """Those of this batch that added something."""
-    notes: list[str] = field(default_factory=list)
-
-
 def propose(library: Library, drafts: Iterable[Draft]) -> Batch:
     """Mask the drafts and store whatever in them is new, as one proposal for each experience."""
     prepared = [masked(draft) for draft in drafts]
     with source_of(library).catalog.store.writing():
-        proposer = _Proposer(library, [draft for draft, _ in prepared])
+        proposer = Proposer(library, [draft for draft, _ in prepared])
         placed = [proposer.place(*each) for each in prepared]
         proposer.save()
     return Batch(
@@ -101,7 +71,7 @@ def preview(library: Library, draft: Draft) -> Proposal:
     if isinstance(draft, Revision):
         name = catalog.shelf().get(draft.name).name
         before = catalog.store.read("experiences", name)
-        edit = Edit("experiences", name, before, _revised(before, draft))
+        edit = Edit("experiences", name, before, revise(before, draft))
     else:
         name = free_name(slug(draft.name), {name.casefold() for name in catalog.store.listing("experiences")})
         edit = Edit("experiences", name, None, body.encode())
@@ -118,236 +88,27 @@ def propose_edits(
 ) -> Batch:
     """One proposal for each group of whole files, which the caller has masked and given free names."""
     store, outcomes = source_of(library).catalog.store, []
-    lines = _evidence(map(mask, evidence))
+    lines = trim_evidence(map(mask, evidence))
     with store.writing():
-        files, pending, rejected = Files(store), set(store.records("pending")), set(store.records("rejected"))
+        files, pending = Files(store), set(store.records("pending"))
+        refused = {proposal.id: how for proposal, how in decisions(store)[1]}
         for edits in filter(None, groups):
-            first = next((edit for edit in edits if edit.kind == "experiences"), edits[0])
+            name = next((edit for edit in edits if edit.kind == "experiences"), edits[0]).name
             kind = "new" if all(edit.before is None for edit in edits) else "change"
-            proposal = Proposal(name=first.name, kind=kind, edits=edits, origin=origin, evidence=lines)
+            proposal = Proposal(name=name, kind=kind, edits=edits, origin=origin, evidence=lines)
             try:
-                checked_edits(edits)
-                if all(files.read(edit) == edit.after for edit in edits):
-                    outcomes.append(Outcome(first.name, "known"))
-                elif proposal.id in rejected:
-                    outcomes.append(Outcome(first.name, "rejected"))
+                if all(files.read(edit) == edit.after for edit in checked_edits(edits)):
+                    outcomes.append(Outcome(name, "known"))
+                elif proposal.id in refused:
+                    outcomes.append(Outcome(name, "rejected", detail=refused[proposal.id]))
                 elif conflicts := files.conflicts(edits):
                     raise ExperienceError(conflicts[0])
                 elif proposal.id in pending:
-                    outcomes.append(Outcome(first.name, "pending", proposal))
+                    outcomes.append(Outcome(name, "pending", proposal))
                 else:
                     save(store, "pending", proposal)
                     pending.add(proposal.id)
-                    outcomes.append(Outcome(first.name, "proposed", proposal))
+                    outcomes.append(Outcome(name, "proposed", proposal))
             except ExperienceError as error:
-                outcomes.append(Outcome(first.name, "invalid", detail=str(error)))
+                outcomes.append(Outcome(name, "invalid", detail=str(error)))
     return Batch(outcomes)
-
-
-class _Proposer:
-    def __init__(self, library: Library, drafts: list[Draft]) -> None:
-        catalog = source_of(library).catalog
-        self._store, self._shelf, self._now = catalog.store, catalog.shelf(fresh=True), timestamp()
-        self._files = Files(self._store)
-        self._taken = {
-            kind: {name.casefold() for name in self._store.listing(kind)} for kind in ("cases", "experiences")
-        }
-        self._linked = self._cases_by_experience()
-        self._library: Neighbours[str] = Neighbours()
-        for name, experience in self._shelf.experiences.items():
-            self._library.add(Profile.of(experience), name)
-        self._open: Neighbours[_Target] = Neighbours()
-        self._refused: Neighbours[_Target] = Neighbours()
-        self._by_name: dict[tuple[str, str], _Target] = {}
-        self._changed: dict[_Target, None] = {}
-        self._seen: dict[str, tuple[Status, _Target, str]] = {}
-        self._giving_way: list[tuple[Proposal, list[str]]] = []
-        """Pending proposals, each with the drafts that take its place."""
-        self._recall_decided()
-        self._recall_pending(library, drafts)
-
-    def place(self, draft: Draft, notes: list[str]) -> tuple[Status, _Target, str]:
-        if (fingerprint := draft.fingerprint()) not in self._seen:
-            try:
-                self._seen[fingerprint] = self._place(draft, notes)
-            except ExperienceError as error:
-                return "invalid", _Target(draft.name), str(error)
-        return self._seen[fingerprint]
-
-    def save(self) -> None:
-        for target in self._changed:
-            replaced, target.proposal = target.proposal, self._proposal(target)
-            save(self._store, "pending", target.proposal)
-            if replaced and replaced.id != target.proposal.id:
-                self._store.write_record("pending", replaced.id, None)
-        saved = {target.proposal.id for target in self._changed if target.proposal}
-        for earlier, drafts in self._giving_way:
-            if drafts and all(each in self._seen for each in drafts) and earlier.id not in saved:
-                self._store.write_record("pending", earlier.id, None)
-
-    def _place(self, draft: Draft, notes: list[str]) -> tuple[Status, _Target, str]:
-        body = render_experience(draft)
-        if isinstance(draft, Revision):
-            target = self._existing(self._shelf.get(draft.name).name, draft.origin)
-            return self._add(target, draft, notes, _revised(target.data, draft))
-        name = slug(draft.name)
-        parsed = parse_experience(name, body.encode())
-        if not any(clause.role == "requirement" for clause in parsed.clauses):
-            raise ExperienceError("Nothing says when it applies. Give it a line of Situation.")
-        profile = Profile.of(parsed)
-        names, waiting = self._library.near(profile), self._open.near(profile)
-        in_library = [self._existing(name, draft.origin) for name in names[:3]]
-        merges = self._merges([*in_library, *waiting[:3]], draft)
-
-        for target, data in merges:
-            if data == target.data and not self._new_cases(target, draft):
-                return self._add(target, draft, notes, data)
-        if not any(data == target.data for target, data in merges):
-            for target, data in self._merges(self._refused.near(profile)[:3], draft):
-                if data == target.data:
-                    return "rejected", target, "The same was proposed before, and rejected."
-        # One origin's text never joins another's proposal, which `--accept` might take unread.
-        for target, data in merges:
-            if target.origin == draft.origin and (target.before is None or target.name in self._shelf.active):
-                return self._add(target, draft, notes, data)
-        target = _Target(free_name(name, self._taken["experiences"]), draft.origin)
-        outcome = self._add(target, draft, notes, experience_file(target.name, body, []))
-        self._taken["experiences"].add(target.name.casefold())
-        self._open.add(profile, target)
-        return outcome
-
-    def _merges(self, targets: list[_Target], draft: Draft) -> list[tuple[_Target, bytes]]:
-        merges = []
-        for target in dict.fromkeys(targets):
-            with suppress(ExperienceError):  # Then it stays an experience of its own.
-                merges.append((target, merge(target.data, draft)))
-        return merges
-
-    def _add(
-        self, target: _Target, draft: Draft, notes: list[str], data: bytes
-    ) -> tuple[Status, _Target, str]:
-        cases = self._new_cases(target, draft)
-        if data == target.data and not cases:
-            if target in self._changed:
-                return "proposed", target, ""
-            if target.proposal:
-                return "pending", target, f"It is waiting for review as {target.proposal.id}."
-            return "known", target, f"{target.name} says all of it already."
-        edits = [self._case(target, key, case) for key, case in cases.items()]
-        checked_edits([Edit("experiences", target.name, target.before, data), *edits])
-        target.data = data
-        target.cases |= cases.keys()
-        target.new_cases += edits
-        target.drafts.append(draft)
-        target.notes += notes
-        self._changed[target] = None
-        return "proposed", target, ""
-
-    def _new_cases(self, target: _Target, draft: Draft) -> dict[str, CaseDraft]:
-        cases = {_case_key(defuse(case.signature)): case for case in reversed(draft.case_drafts())}
-        return {key: case for key, case in reversed(cases.items()) if key and key not in target.cases}
-
-    def _case(self, target: _Target, key: str, case: CaseDraft) -> Edit:
-        name = free_name(f"{slug(target.name)}_{digest(key)[:6]}", self._taken["cases"])
-        self._taken["cases"].add(name.casefold())
-        return Edit("cases", name, None, case_file(name, case, target.name, self._link(name, target)))
-
-    def _link(self, case: str, target: _Target) -> dict[str, Any]:
-        return link(self._store.user, case, target.name, self._now)
-
-    def _proposal(self, target: _Target) -> Proposal:
-        earlier = target.proposal or Proposal(name=target.name, kind="", edits=())
-        recorded = {edit.name for edit in earlier.edits if edit.kind == "cases"}
-        rewrite = Rewrite(target.data)
-        rewrite.update_trailer(
-            [self._link(edit.name, target) for edit in target.new_cases if edit.name not in recorded],
-            next_version=target.before is not None and target.proposal is None,
-        )
-        revises = all(isinstance(draft, Revision) for draft in target.drafts) and earlier.kind != "merge"
-        return Proposal(
-            name=target.name,
-            kind="new" if target.before is None else "change" if revises else "merge",
-            edits=[Edit("experiences", target.name, target.before, rewrite.to_bytes()), *target.new_cases],
-            origin=target.origin,
-            evidence=_evidence(
-                [*earlier.evidence, *(line for each in target.drafts for line in each.evidence)]
-            ),
-            notes=list(dict.fromkeys([*earlier.notes, *target.notes])),
-            drafts={**earlier.drafts, **{draft.fingerprint(): slug(draft.name) for draft in target.drafts}},
-        )
-
-    def _existing(self, name: str, origin: str) -> _Target:
-        if (name, origin) not in self._by_name:
-            data = self._store.read("experiences", name)
-            self._by_name[name, origin] = _Target(name, origin, data, data, set(self._linked[name]))
-        return self._by_name[name, origin]
-
-    def _recall_decided(self) -> None:
-        changes = load_changes(self._store)
-        undone: set[str] = set()
-        for change in reversed(changes):
-            if change.reverts and change.id not in undone:
-                undone.add(change.reverts)
-        for change in changes:
-            if change.proposal and change.id in undone:
-                self._remember(change.proposal, "rejected", f"It was accepted as {change.id}, then reverted.")
-            elif change.proposal and change.finished and change.name in self._shelf.experiences:
-                # Whatever its owner has made of it since then stands.
-                self._remember(change.proposal, "known", f"It was accepted as {change.id}.")
-        for proposal in load_proposals(self._store, "rejected"):
-            self._remember(proposal, "rejected", "The same was proposed before, and rejected.")
-
-    def _recall_pending(self, library: Library, drafts: list[Draft]) -> None:
-        """A proposal in conflict gives way to its drafts made afresh; one with an error, to a second attempt."""
-        attempts = {(draft.origin, slug(draft.name)): draft.fingerprint() for draft in drafts}
-        for proposal in load_proposals(self._store, "pending"):
-            if self._files.conflicts(proposal.edits):
-                self._giving_way.append((proposal, list(proposal.drafts)))
-                continue
-            again = [attempts.get((proposal.origin, name), "") for name in proposal.drafts.values()]
-            is_redone = again and all(again) and set(again) != set(proposal.drafts)
-            if is_redone and any(problem.level == "error" for problem in findings(library, proposal)):
-                self._giving_way.append((proposal, again))
-                continue
-            self._remember(proposal, "pending", f"It is waiting for review as {proposal.id}.")
-            for edit in proposal.edits:
-                self._taken[edit.kind].add(edit.name.casefold())
-
-    def _remember(self, proposal: Proposal, status: Status, detail: str) -> None:
-        target = _Target(proposal.name, proposal.origin, proposal=proposal)
-        self._seen |= dict.fromkeys(proposal.drafts, (status, target, detail))
-        if status == "known" or not proposal.drafts or not proposal.edits:
-            return
-        first, *target.new_cases = proposal.edits
-        target.before, target.data = first.before, first.after or b""
-        with suppress(ExperienceError):
-            profile = Profile.of(parse_experience(first.name, target.data))
-            added = (parse_case(edit.name, edit.after or b"") for edit in target.new_cases)
-            target.cases = self._linked[first.name] | {_case_key(case.task_signature) for case in added}
-            (self._open if status == "pending" else self._refused).add(profile, target)
-            if status == "pending" and target.before is not None:
-                self._by_name[target.name, target.origin] = target
-
-    def _cases_by_experience(self) -> dict[str, set[str]]:
-        linked = defaultdict(set)
-        for name in self._store.listing("cases"):
-            with suppress(ExperienceError):
-                case = parse_case(name, self._store.read("cases", name))
-                for each in case.links:
-                    linked[self._shelf.find(each.name) or each.name].add(_case_key(case.task_signature))
-        return linked
-
-
-def _revised(data: bytes, revision: Revision) -> bytes:
-    for added in revision.checks:
-        data = add_check(data, added)
-    return merge(data, revision)
-
-
-def _case_key(signature: str) -> str:
-    """A parsed case keeps only the start of a long signature."""
-    return " ".join(terms(shorten(signature, 240)))
-
-
-def _evidence(lines: Iterable[str]) -> list[str]:
-    return list(dict.fromkeys(shorten(line, _EVIDENCE_CHARACTERS) for line in lines))[:_EVIDENCE_LINES]

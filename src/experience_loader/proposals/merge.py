@@ -3,6 +3,8 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
 
 from experience_loader.errors import ExperienceError
 from experience_loader.format.document import parse_document
@@ -13,9 +15,15 @@ from experience_loader.format.markdown import Line, Section, parse_sections, wal
 from experience_loader.format.markers import BLOCKED, COMPLETED
 from experience_loader.format.prose import Prose, prose_of
 from experience_loader.format.rewrite import Rewrite
-from experience_loader.proposals.draft import AddCheck, Draft
-from experience_loader.proposals.render import EXCLUSIONS_LABEL, read_back, render_lines, tools_row
-from experience_loader.proposals.similar import terms
+from experience_loader.proposals.draft import AddCheck, Draft, Revision
+from experience_loader.proposals.render import (
+    EXCLUSIONS_LABEL,
+    read_back,
+    render_line,
+    render_lines,
+    tools_row,
+)
+from experience_loader.proposals.similar import bare, terms
 
 _ROLES = {"situation": "requirement", "exclusions": "exclusion"}
 _NUMBERED = re.compile(r"(\s*)(\d{1,3})([.)] )")
@@ -37,20 +45,37 @@ def merge(data: bytes, draft: Draft) -> bytes:
     return data
 
 
+def revise(data: bytes, revision: Revision) -> bytes:
+    for added in revision.checks:
+        data = add_check(data, added)
+    return merge(data, revision)
+
+
+def beyond(draft: Draft, data: bytes) -> Draft:
+    """The draft without the lines that the file says. Its Situation stays whole if any step is left."""
+
+    def unsaid(part: str) -> list[Any]:
+        lines = [(line, render_line(line, part)) for line in draft.lines(part)]
+        if part in _ROLES:
+            return [line for line, text in lines if text and _add_clause(data, part, text) != data]
+        section = _section(data, part)
+        return [line for line, text in lines if text and _find(section, text) is None]
+
+    draft = replace(draft, approach=unsaid("approach"), reflect=unsaid("reflect"))
+    if draft.approach or draft.reflect:
+        return draft
+    tools = [tool for tool in draft.tools if tool not in _parse(data).tools]
+    return replace(draft, situation=unsaid("situation"), exclusions=unsaid("exclusions"), tools=tools)
+
+
 def add_check(data: bytes, added: AddCheck) -> bytes:
     """The check goes at the end of its bullet, or else after the sentence that it is for."""
     span, before = check_span(added.check), _parse(data)
     (check,) = read_back(span).checks
 
     def has_it(experience: Experience) -> bool:
-        return any(
-            (clause.line, clause.check) == (added.line, check) and added.text in ("", clause.text)
-            for clause in experience.clauses
-        ) or (
-            any(
-                clause[2:4] == (added.line, check) and clause.role == "block" for clause in experience.clauses
-            )
-        )
+        there = (each for each in experience.clauses if (each.line, each.check) == (added.line, check))
+        return any(clause.role == "block" or added.text in ("", clause.text) for clause in there)
 
     if has_it(before):
         return data
@@ -75,8 +100,8 @@ def _add_clause(data: bytes, part: str, line: str) -> bytes:
         for clause in before.clauses
         if clause.role == role and _clause_terms(clause.text, role) == _clause_terms(prose.words, role)
     ]
-    checks = {_bare(clause.check) for clause in alike if clause.check}
-    if alike and checks >= set(map(_bare, prose.checks)):
+    checks = {bare(clause.check) for clause in alike if clause.check}
+    if alike and checks >= set(map(bare, prose.checks)):
         return data
     if alike and not checks:
         return add_check(data, AddCheck(alike[0].line, prose.checks[0], alike[0].text))
@@ -161,7 +186,7 @@ def _find(section: Section, line: str, *, ignoring_checks: bool = False) -> Line
 
 def _says(written: Prose, wanted: Prose, ignoring_checks: bool) -> bool:
     """Only the same words count: one "not", or one number, can turn a line around."""
-    has_checks = set(map(_bare, wanted.checks)) <= set(map(_bare, written.checks))
+    has_checks = set(map(bare, wanted.checks)) <= set(map(bare, written.checks))
     if wanted.checks and has_checks:
         return True
     said, meant = terms(written.words), terms(wanted.words)
@@ -224,11 +249,6 @@ def _end_of(line: Line) -> int:
 
 def _end_of_section(section: Section) -> int:
     return _end_of(section.lines[-1]) if section.lines else section.number
-
-
-def _bare(check: str) -> str:
-    """Without the spaces between its tokens."""
-    return re.sub(r"(\"(?:\\.|[^\"])*\"|'(?:\\.|[^'])*')|\s+", lambda match: match[1] or "", check)
 
 
 def _does_not_fit() -> ExperienceError:

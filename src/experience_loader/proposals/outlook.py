@@ -64,6 +64,8 @@ def _effects(before: Experience | None, after: Experience | None) -> Iterator[st
             continue
         if clause.role == "block" and tools:
             yield f"Holds calls to {', '.join(tools)} when {clause.check}"
+        elif blocked and any(_stands_for(clause, earlier) for earlier in old):
+            yield f"Its blocking checks now depend on {clause.check}, in place of judgement on: {clause.text}"
         elif clause.role == "exclusion" and blocked:
             yield f"Its blocking checks get an exception: {clause.text or clause.check}"
     if before and blocked and (more := [tool for tool in tools if tool not in before.tools]):

@@ -85,6 +85,22 @@ def load_changes(store: Store, warn: Warn | None = None) -> list[Change]:
     return sorted(changes, key=lambda change: (change.number, change.at, change.id))
 
 
+def decisions(store: Store) -> tuple[list[Proposal], list[tuple[Proposal, str]]]:
+    """The proposals that were accepted and stand, and those that were turned down, each with how."""
+    changes, undone = load_changes(store), set[str]()
+    for change in reversed(changes):
+        if change.reverts and change.id not in undone:
+            undone.add(change.reverts)
+    accepted, refused = [], []
+    for change in changes:
+        if change.proposal and change.id in undone:
+            refused.append((change.proposal, f"The same was accepted as {change.id}, then reverted."))
+        elif change.proposal and change.finished:
+            accepted.append(change.proposal)
+    refused += [(each, f"The same was rejected as {each.id}.") for each in load_proposals(store, "rejected")]
+    return accepted, refused
+
+
 def _load_all(
     store: Store, drawer: Drawer, build: Callable[[str, Mapping[str, Any]], _Record], warn: Warn | None
 ) -> list[_Record]:

@@ -107,7 +107,10 @@ def _without_exclusions(text: str) -> str:
         return any(excluding for _, excluding in split_exclusions(read_back(escape(words))))
 
     def quoted(words: str) -> str:
-        return "`" + re.sub(r"`|(?<=<)!(?=--)|(?<=--)>|(?<=\])(?=\()", " ", words).strip() + "`"
+        words = re.sub(
+            r"(?i)^[\s`]*(when)[\s`]*[:：]", r"\1 ", words
+        )  # In a code span, that would be a check.
+        return "`" + re.sub(r"`|(?<=--)>|(?<=\])(?=\()", " ", words).strip() + "`"
 
     if not excludes(text):
         return text

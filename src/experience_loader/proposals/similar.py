@@ -34,48 +34,67 @@ def overlap(one: frozenset[str], other: frozenset[str]) -> float:
     return len(one & other) / (len(one | other) or 1)
 
 
+def bare(check: str) -> str:
+    """A check without the spaces between its tokens."""
+    return re.sub(r"(\"(?:\\.|[^\"\\])*\"|'(?:\\.|[^'\\])*')|\s+", lambda match: match[1] or "", check)
+
+
 class Profile(NamedTuple):
     name: str
     situation: frozenset[str]
     whole: frozenset[str]
     tools: frozenset[str]
     requirements: frozenset[str]
-    """Their checks."""
-    blocks: bool
+    """This and the next two hold checks."""
+    exclusions: frozenset[str]
+    blocks: frozenset[str]
 
     @staticmethod
-    def of(experience: Experience, name: str | None = None) -> "Profile":
-        checked = [clause for clause in experience.clauses if clause.check]
+    def of(experience: Experience) -> "Profile":
+        def checks(role: str) -> frozenset[str]:
+            return frozenset(
+                bare(each.check) for each in experience.clauses if each.check and each.role == role
+            )
+
         return Profile(
-            (name or experience.name).casefold(),
-            frozenset(terms(experience.search_text)),
+            experience.name.casefold(),
+            frozenset(terms(experience.search_text) or [experience.search_text]),
             frozenset(terms(_COMMENT_OR_NUMBERING.sub(" ", experience.body))) - _LAYOUT,
             frozenset(experience.tools),
-            frozenset("".join(str(each.check).split()) for each in checked if each.role == "requirement"),
-            any(clause.role == "block" for clause in checked),
+            checks("requirement"),
+            checks("exclusion"),
+            checks("block"),
         )
 
     def likeness(self, other: "Profile") -> float:
-        """Above zero for a near-duplicate that one experience can stand for."""
-        if self.requirements != other.requirements and (
-            (self.requirements and other.requirements) or self.blocks or other.blocks
-        ):
-            return 0  # Two different cases, such as two cabins.
-        if self.tools != other.tools and (
-            (self.tools and other.tools)
-            or (self.blocks and not self.tools)
-            or (other.blocks and not other.tools)
-        ):
-            return 0  # A blocking check would come to hold calls that it did not.
-        situation, whole = overlap(self.situation, other.situation), overlap(self.whole, other.whole)
+        """Above zero if this is a near-duplicate of `other`, and can be merged into it."""
+        situation = overlap(self.situation, other.situation)
+        if situation < _RELATED or self._differs_in_scope(other):
+            return 0
+        whole, same_name = overlap(self.whole, other.whole), self.name == other.name
         same_tools = bool(self.tools) and self.tools == other.tools
         if (
-            (whole >= _SAME_WHOLE and situation >= _RELATED)
-            or (situation >= _SAME_SITUATION and (same_tools or whole >= _RELATED))
-            or (self.name == other.name and situation >= (_RELATED if same_tools else _SAME_SITUATION))
+            whole >= _SAME_WHOLE
+            or (same_name and same_tools)
+            or (situation >= _SAME_SITUATION and (same_name or same_tools or whole >= _RELATED))
         ):
-            return situation + whole + (self.name == other.name)
+            return situation + whole + same_name
         return 0
+
+    def _differs_in_scope(self, other: "Profile") -> bool:
+        """Whether, in one file, a check would come to decide on other calls than it was written for."""
+        both = (self, other)
+        if self.tools != other.tools and (
+            all(each.tools for each in both) or any(each.blocks and not each.tools for each in both)
+        ):
+            return True
+        if self.requirements != other.requirements and (
+            all(each.requirements for each in both) or self.blocks or other.blocks
+        ):
+            return True
+        # "Basic economy cannot change" would be void inside an experience that excludes basic economy.
+        crosses = other.exclusions - self.exclusions or (other.blocks and self.exclusions - other.exclusions)
+        return bool(self.blocks - other.blocks and crosses) and self.name != other.name
 
 
 class Neighbours(Generic[_Item]):
@@ -86,14 +105,14 @@ class Neighbours(Generic[_Item]):
         self._by_term: dict[str, list[int]] = defaultdict(list)
 
     def add(self, profile: Profile, item: _Item) -> None:
-        for term in profile.situation or [""]:
+        for term in profile.situation:
             self._by_term[term].append(len(self._entries))
         self._entries.append((profile, item))
 
     def near(self, profile: Profile) -> list[_Item]:
         """The most alike first."""
         # Whatever shares a given part of the terms must share one of the rarest of the rest.
-        rarest = sorted(profile.situation or [""], key=lambda term: (len(self._by_term.get(term, ())), term))
+        rarest = sorted(profile.situation, key=lambda term: (len(self._by_term.get(term, ())), term))
         enough = rarest[: int(len(rarest) * (1 - _RELATED)) + 1]
         positions = {position for term in enough for position in self._by_term.get(term, ())}
         scored = [(-profile.likeness(self._entries[position][0]), position) for position in positions]
