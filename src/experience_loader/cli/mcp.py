@@ -1,25 +1,40 @@
 """`mcp`."""
 
+from pathlib import Path
+
 import click
 
 from experience_loader.cli import options
+from experience_loader.cli.output import warn
+from experience_loader.errors import ExperienceError
 from experience_loader.format.settings import Mode
-from experience_loader.library import Library, source_of
-from experience_loader.tools import Toolbox
+from experience_loader.integrations.coding.project import find_library
+from experience_loader.integrations.coding.session_tools import SessionTools
+from experience_loader.library import Library
 
 
 @click.command("mcp")
 @options.mode
 @options.now
 @options.encoder
-@options.library
-def mcp_command(library: Library, mode: Mode | None, now: str | None) -> None:
+@options.location
+@options.user
+def mcp_command(
+    location: str | None, user: str | None, encoder: str | None, mode: Mode | None, now: str | None
+) -> None:
     """Serve the agent's tools over MCP, on stdin and stdout."""
-    toolbox = Toolbox(library, mode=mode, now=now)
-    source_of(library).searcher().warm_up()
+    tools = SessionTools(
+        lambda: Library(find_library(location, Path.cwd()), user=user, encoder=encoder), mode=mode, now=now
+    )
+    try:
+        find_library(location, Path.cwd())
+    except ExperienceError as error:
+        warn(str(error))  # A client starts us in every project, and before `init`. The tools say the same.
+    else:
+        tools.open()
 
     import anyio
 
     from experience_loader.server.mcp import build_server, serve_stdio
 
-    anyio.run(serve_stdio, build_server(toolbox))
+    anyio.run(serve_stdio, build_server(tools.run))

@@ -1,0 +1,88 @@
+"""How long the hook takes as a whole process, in a new session and after 2,000 calls.
+
+python benchmarks/hook_speed.py [--runs 30] [--calls 2000]
+
+The library is starter:coding. The earlier calls are reads, edits, searches and test runs in equal parts,
+with 3,000 characters of output each. It needs no data folder.
+"""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from experience_loader import Library
+from experience_loader.integrations.coding.installer import launcher
+from experience_loader.integrations.coding.results import finished_call
+
+OUTPUT = "src/app/models.py:41:    return self.total + other.total  # sum\n" * 48
+
+
+def earlier_calls(count):
+    for number in range(count):
+        path, printed = (
+            f"/project/src/module_{number}.py",
+            {"stdout": OUTPUT, "stderr": "", "interrupted": False},
+        )
+        yield [
+            ("Read", {"file_path": path}, {"type": "text", "file": {"filePath": path, "content": OUTPUT}}),
+            ("Bash", {"command": f"cd src && grep -rn total_{number} . | head -50"}, printed),
+            ("Edit", {"file_path": path, "old_string": "a", "new_string": "b"}, {"originalFile": OUTPUT}),
+            ("Bash", {"command": "uv run pytest -q"}, printed),
+        ][number % 4]
+
+
+def fill(session, count):
+    task = Library("starter:coding").task(id=session)
+    for tool, args, response in earlier_calls(count):
+        event = {
+            "hook_event_name": "PostToolUse",
+            "tool_name": tool,
+            "tool_input": args,
+            "tool_response": response,
+        }
+        args, result, ok = finished_call(event, is_codex=False)
+        task.observe(tool, args, result, ok=ok)
+
+
+def measure(label, command, event, runs):
+    """Prints the median time on the clock and the mean CPU time, and returns the last reply."""
+    seconds, before = [], os.times()
+    for _ in range(runs):
+        started = time.perf_counter()
+        done = subprocess.run(command, input=json.dumps(event), capture_output=True, text=True, check=True)
+        seconds.append(time.perf_counter() - started)
+        assert not done.stderr, done.stderr
+    after = os.times()
+    cpu = after.children_user + after.children_system - before.children_user - before.children_system
+    print(f"{label:<46}{statistics.median(seconds) * 1000:6.0f} ms{cpu / runs * 1000:6.0f} ms CPU")
+    return done.stdout
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=30)
+    parser.add_argument("--calls", type=int, default=2000)
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["EXPERIENCE_STATE"] = str(Path(folder) / "state")
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+        hook = [*launcher(), "hook", "--library", "starter:coding"]
+        measure("Python alone", [sys.executable, "-c", "pass"], {}, options.runs)
+        for count in (0, options.calls):
+            fill(f"session-{count}", count)
+            for script in ("ls", "git push"):
+                event = {"hook_event_name": "PreToolUse", "session_id": f"session-{count}", "cwd": folder}
+                event |= {"tool_name": "Bash", "tool_input": {"command": script}}
+                reply = measure(f"Before `{script}`, after {count:,} calls", hook, event, options.runs)
+                assert ("deny" in reply) == (script == "git push" and (count == 0 or count % 4 == 3)), reply
+        measure("In a project with no library", hook[:-2], event, options.runs)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,109 @@
+"""`install` and `uninstall`."""
+
+import difflib
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import click
+
+from experience_loader.cli import options
+from experience_loader.cli.output import show, show_json
+from experience_loader.errors import ExperienceError
+from experience_loader.format.text import decode
+from experience_loader.integrations.coding import installer
+from experience_loader.integrations.coding.clients import CLIENTS, Client, locate
+from experience_loader.integrations.coding.installer import Change
+from experience_loader.integrations.coding.project import find_library
+from experience_loader.library import Library
+
+_client = click.argument("name", metavar="claude-code|codex|cursor", type=click.Choice(CLIENTS))
+_global = click.option(
+    "--global", "is_global", is_flag=True, help="For all your projects, not this folder's."
+)
+_dry_run = click.option("--dry-run", is_flag=True, help="Show the changes, and make none.")
+
+_CLIENT_STEPS = {
+    "claude-code": "Restart Claude Code, and approve the experience-loader server if it asks.",
+    "codex": "Restart Codex, trust the project, and trust the hooks in /hooks: until then it skips them.",
+    "cursor": "Switch the server on in Cursor's MCP settings. Cursor gets the tools and the skill, but no guard.",
+}
+
+
+@click.command("install")
+@_client
+@_global
+@_dry_run
+@options.location
+@options.user
+@options.mode
+@options.as_json
+def install_command(
+    name: str,
+    is_global: bool,
+    dry_run: bool,
+    location: str | None,
+    user: str | None,
+    mode: str | None,
+    as_json: bool,
+) -> None:
+    """Add the skill, the MCP server and the hooks to a coding agent's settings."""
+    client, location = locate(name, None if is_global else Path.cwd()), location and _from_anywhere(location)
+    given = {"--library": location, "--user": user, "--mode": mode}
+    passed_on = [word for option, value in given.items() if value for word in (option, value)]
+    changes = installer.plan_install(client, passed_on)
+    _carry_out(client, changes, [*_library_steps(location, user), _CLIENT_STEPS[name]], dry_run, as_json)
+
+
+@click.command("uninstall")
+@_client
+@_global
+@_dry_run
+@options.as_json
+def uninstall_command(name: str, is_global: bool, dry_run: bool, as_json: bool) -> None:
+    """Take out what `install` added. The library stays."""
+    project = None if is_global else Path.cwd()
+    client = locate(name, project)
+    _carry_out(client, installer.plan_uninstall(client, project), [], dry_run, as_json)
+
+
+def _from_anywhere(location: str) -> str:
+    if "://" in location and urlsplit(location).password:
+        raise ExperienceError(
+            "A password does not belong in a client's settings. Install without naming the library, "
+            "and set EXPERIENCE_LIBRARY where the client runs."
+        )
+    is_folder = "://" not in location and not location.startswith("starter:")
+    return Path(location).expanduser().absolute().as_posix() if is_folder else location
+
+
+def _library_steps(location: str | None, user: str | None) -> list[str]:
+    try:
+        found = find_library(location, Path.cwd())
+    except ExperienceError:
+        return ["There is no library here yet. Run `experience-loader init --starter coding`."]
+    try:
+        Library(found, user=user)
+    except ExperienceError as error:
+        return [str(error)]
+    return []
+
+
+def _carry_out(client: Client, changes: list[Change], steps: list[str], dry_run: bool, as_json: bool) -> None:
+    if not dry_run:
+        installer.apply(client, changes)
+    if as_json:
+        listed = [{"part": each.part, "path": str(each.path), "action": each.action} for each in changes]
+        show_json({"client": client.name, "dry_run": dry_run, "changes": listed, "next": steps})
+        return
+    made = [change for change in changes if change.action != "unchanged"]
+    for change in made:
+        verb = f"Would {change.action}" if dry_run else f"{change.action.capitalize()}d"
+        show(f"{verb} {change.path} ({change.part})")
+        if dry_run and "skill" not in change.part:
+            before, after = (decode(each or b"").splitlines() for each in (change.before, change.after))
+            # With no lines of context, since settings hold keys.
+            show("\n".join(list(difflib.unified_diff(before, after, n=0, lineterm=""))[2:]), indent=2)
+    if not made:
+        show("Nothing to change.")
+    for step in steps:
+        show(f"Next: {step}")

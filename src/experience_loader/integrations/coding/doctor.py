@@ -1,0 +1,176 @@
+"""Whether each part of an installation works, and what to do if not."""
+
+import os
+import shlex
+import shutil
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from experience_loader.errors import ExperienceError
+from experience_loader.folders import cache_folder, state_folder
+from experience_loader.integrations.coding import installer
+from experience_loader.integrations.coding.clients import CLIENTS, NAME, Client, locate
+from experience_loader.integrations.coding.project import find_library
+from experience_loader.integrations.coding.settings_file import SettingsFile, read_if_there
+from experience_loader.library import Library, source_of
+from experience_loader.lint import lint
+from experience_loader.search import encoders
+
+
+class Finding(NamedTuple):
+    check: str
+    status: Literal["ok", "warning", "error"]
+    detail: str
+    fix: str = ""
+
+
+def examine(project: Path, named: str | None, user: str | None, encoder: str | None) -> Iterator[Finding]:
+    """Downloads nothing, and runs no command that a settings file names."""
+    chosen = encoders.choose_encoder(encoder)
+    model = _model(chosen)
+    library = None
+    try:
+        location = find_library(named, project)
+        library = Library(location, user=user, encoder=chosen if model.status == "ok" else encoders.NONE)
+        yield _library(library)
+    except ExperienceError as error:
+        yield Finding("library", "error", str(error))
+    yield model
+    if library:
+        yield _index(library)
+        yield _stored_tasks(library)
+    yield from _clients(project)
+
+
+def _library(library: Library) -> Finding:
+    catalog = source_of(library).catalog
+    experiences, cases = len(catalog.shelf().active), len(catalog.store.listing("cases"))
+    summary = f"{catalog.store.identity}: {experiences} active experience(s), {cases} case(s)."
+    if errors := [problem for problem in lint(library) if problem.level == "error"]:
+        detail = f"{summary} {len(errors)} error(s), the first: {errors[0]}"
+        return Finding("library", "error", detail, "Run `experience-loader lint`.")
+    if not experiences:
+        return Finding("library", "warning", summary, "Run `experience-loader new NAME`.")
+    return Finding("library", "ok", summary)
+
+
+def _model(name: str) -> Finding:
+    if name == encoders.NONE:
+        return Finding("model", "ok", "The encoder is 'none', so search uses character n-grams alone.")
+    try:
+        if not encoders.is_at_hand(name):
+            fix = "Run `experience-loader search test` once, with a network, to fetch it."
+            return Finding("model", "warning", f"{name} is not on disk, so search uses n-grams alone.", fix)
+        encoders.open_encoder(name).encode(["test"])
+    except ExperienceError as error:
+        return Finding("model", "error", str(error), "Check --encoder or EXPERIENCE_ENCODER.")
+    return Finding("model", "ok", "The endpoint answers." if "://" in name else f"{name} works.")
+
+
+def _index(library: Library) -> Finding:
+    try:
+        library.search("test", 1)
+        cache_folder().mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=cache_folder()).close()
+    except ExperienceError as error:
+        return Finding("index", "error", str(error))
+    except OSError as error:
+        detail = (
+            f"{cache_folder()} cannot be written ({error.strerror}), so every search builds the index anew."
+        )
+        return Finding("index", "warning", detail, "Set EXPERIENCE_CACHE to a folder of your own.")
+    return Finding("index", "ok", f"Up to date, in {cache_folder()}.")
+
+
+def _stored_tasks(library: Library) -> Finding:
+    try:
+        count = len(source_of(library).journal.tasks())
+    except ExperienceError as error:
+        fix = "The hooks need it. Delete the file if it is damaged, or set EXPERIENCE_STATE to a folder of your own."
+        return Finding("stored tasks", "error", str(error), fix)
+    return Finding("stored tasks", "ok", f"{count} in {state_folder()}.")
+
+
+def _clients(project: Path) -> Iterator[Finding]:
+    # Clients also read the settings of the folders above, up to the repository's root.
+    upward = [project, *project.parents]
+    root = next((folder for folder in upward if (folder / ".git").exists()), project)
+    folders = [folder for folder in upward[: upward.index(root) + 1] if folder != Path.home()]
+    is_installed = False
+    for name in CLIENTS:
+        found = [
+            each for folder in (*folders, None) for each in _client(locate(name, folder), folder is None)
+        ]
+        yield from found
+        if name != "cursor" and sum(finding.status == "ok" for finding in found) > 1:
+            fix = f"Keep one: `experience-loader uninstall {name}`, with or without --global."
+            yield Finding(
+                name, "warning", "It is installed twice, so the hooks may see each call twice.", fix
+            )
+        is_installed = is_installed or bool(found)
+    if not is_installed:
+        fix = f"Run `experience-loader install {'|'.join(CLIENTS)}`."
+        yield Finding("clients", "warning", "No client is set up for this folder.", fix)
+
+
+def _client(client: Client, is_global: bool) -> Iterator[Finding]:
+    where = "for all projects" if is_global else f"in {client.root}"
+    again = f"Run `experience-loader install {client.name}{' --global`' if is_global else f'` {where}'}."
+    try:
+        entry, present = installer.server_entry(client), read_if_there(client.skill)
+        file = SettingsFile(client.hooks_file) if client.hooks_file else None
+        hooks = {event: installer.our_hooks(file, event) for event in client.events if file}
+        plugins = file.table(file.data, "enabledPlugins") if file else {}
+    except ExperienceError as error:
+        yield Finding(client.name, "error", str(error).replace(", so nothing was changed", ""))
+        return
+    if any(name.startswith(f"{NAME}@") and is_on for name, is_on in plugins.items()):
+        if shutil.which(NAME):
+            yield Finding(client.name, "ok", f"The plugin is enabled {where}.")
+        else:
+            yield Finding(
+                client.name, "error", f"The plugin needs {NAME} on PATH.", "Add its folder to PATH."
+            )
+    if not entry and not any(hooks.values()):
+        return
+    programs = [_program(str(handler["command"])) for handlers in hooks.values() for handler in handlers]
+    programs += [str(entry["command"])] if "command" in entry else []
+    parts = {"MCP server": entry, "skill": present} | {
+        f"{event} hook": found for event, found in hooks.items()
+    }
+    if lost := [program for program in programs if not shutil.which(program)]:
+        yield Finding(client.name, "error", f"The settings {where} run {lost[0]}, which is not there.", again)
+    elif missing := [part for part, found in parts.items() if not found]:
+        yield Finding(client.name, "error", f"Missing {where}: {', '.join(missing)}.", again)
+    elif file and file.data.get("disableAllHooks"):
+        yield Finding(
+            client.name, "warning", f"{file.path} switches all hooks off.", "Remove disableAllHooks."
+        )
+    elif client.name == "codex" and not _is_trusted(client):
+        yield Finding(
+            client.name, "warning", f"The hooks {where} are not trusted yet.", "Trust them in Codex's /hooks."
+        )
+    elif present and not installer.is_shipped_skill(present):
+        yield Finding(client.name, "warning", f"{client.skill} differs from this release's.", again)
+    else:
+        yield Finding(client.name, "ok", f"Installed {where}.")
+
+
+def _is_trusted(client: Client) -> bool:
+    """Codex notes each hook that the user has trusted in their own config.toml, under the hook's file."""
+    try:
+        file = SettingsFile(locate("codex", None).servers_file)
+        state = file.table(file.table(file.data, "hooks"), "state")
+    except ExperienceError:
+        return False
+    return any(key.startswith(f"{client.hooks_file}:") for key in state)
+
+
+def _program(command: str) -> str:
+    try:
+        words = shlex.split(command, posix=os.name != "nt")
+    except ValueError:
+        return command
+    return next((word for word in words if not word.partition("=")[0].isupper()), command).strip('"')

@@ -1,0 +1,75 @@
+"""The hook's process: one event on stdin, at most one reply on stdout, and always exit code 0.
+
+Clients read exit code 2 as a veto, so no fault may end in it, not even a mistyped option. The process
+starts for every tool call, so it does without click and imports the rest only once it has a library.
+"""
+
+import gc
+import json
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+from experience_loader.errors import ExperienceError
+from experience_loader.format.text import encoding_of
+from experience_loader.integrations.coding.project import find_library
+
+EVENTS = ("UserPromptSubmit", "PreToolUse", "PostToolUse", "PostToolUseFailure", "Stop")
+_OPTIONS = ("--client", "--encoder", "--library", "--mode", "--now", "--user")
+
+
+def main(arguments: list[str]) -> int:
+    gc.disable()  # The process is over in a moment, and a long task's events would set off many collections.
+    event: dict[str, Any] = {}
+    try:
+        event = _read_event()
+        reply = _answer(event, _options(arguments))
+    except Exception as fault:
+        cause = str(fault) if isinstance(fault, ExperienceError) else f"{type(fault).__name__}: {fault}."
+        notice = (
+            f"experience-loader is not guarding: {' '.join(cause.split())} See `experience-loader doctor`."
+        )
+        print(notice, file=sys.stderr)
+        # The user hears of it once a turn, not at every call.
+        reply = {"systemMessage": notice} if event.get("hook_event_name") == "UserPromptSubmit" else {}
+    if reply:
+        print(json.dumps(reply))
+    gc.freeze()
+    return 0
+
+
+def _answer(event: dict[str, Any], options: dict[str, str]) -> dict[str, Any]:
+    if event.get("hook_event_name") not in EVENTS:
+        return {}
+    folder = Path(event.get("cwd") or ".").absolute()
+    try:
+        location = find_library(options.pop("library", os.environ.get("EXPERIENCE_LIBRARY")), folder)
+    except ExperienceError:
+        return {}  # After a global install, most projects have no library.
+    from experience_loader.integrations.coding.session import answer
+
+    return answer(event, location, folder, **options)
+
+
+def _read_event() -> dict[str, Any]:
+    data = b"" if sys.stdin.isatty() else sys.stdin.buffer.read()
+    try:
+        event = json.loads(data.decode(encoding_of(data), errors="replace"), strict=False)
+    except ValueError:
+        event = None
+    if not isinstance(event, dict):
+        raise ExperienceError("The hook takes a client's event, as one JSON object on stdin.")
+    return event
+
+
+def _options(arguments: list[str]) -> dict[str, str]:
+    options, remaining = {}, iter(arguments)
+    for argument in remaining:
+        name, equals, value = argument.partition("=")
+        if name not in _OPTIONS:
+            raise ExperienceError(f"The hook has no option {name!r}, only {', '.join(_OPTIONS)}.")
+        if not (value := value if equals else next(remaining, "")):
+            raise ExperienceError(f"The hook's option {name} needs a value.")
+        options[name.removeprefix("--")] = value
+    return options

@@ -1,0 +1,116 @@
+"""A client's session as a stored task: what each of its hook events does."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from experience_loader.errors import ExperienceError
+from experience_loader.format.settings import parse_mode
+from experience_loader.gate.coding import translate_call
+from experience_loader.integrations import turns
+from experience_loader.integrations.coding.project import host_facts
+from experience_loader.integrations.coding.results import finished_call
+from experience_loader.library import Library, resume_task, source_of
+from experience_loader.task import Task, history_of
+
+_OUR_TOOL = re.compile(r"mcp__(?:.*_)?experience[-_]loader__\w+")
+
+
+def answer(
+    event: dict[str, Any],
+    location: str | Path,
+    folder: Path,
+    *,
+    client: str | None = None,
+    encoder: str | None = None,
+    mode: str | None = None,
+    now: str | None = None,
+    user: str | None = None,
+) -> dict[str, Any]:
+    """The reply to one event. Empty means carry on: "allow" would also skip the user's permission prompt."""
+    name, tool, session = event["hook_event_name"], event.get("tool_name"), event.get("session_id")
+    if client not in (None, "claude-code", "codex"):
+        raise ExperienceError(f"--client must be claude-code or codex, not {client!r}.")
+    if not isinstance(session, str) or ("ToolUse" in name and not isinstance(tool, str)):
+        raise ExperienceError(f"The {name} event lacks its session_id or tool_name.")
+    is_codex = client == "codex" if client else "turn_id" in event
+    is_ours = bool(_OUR_TOOL.fullmatch(str(tool)))
+    if (is_ours and name != "PreToolUse") or (name == "Stop" and event.get("stop_hook_active")):
+        return {}
+
+    is_prompt = name == "UserPromptSubmit"
+    library = Library(location, user=user, encoder=_encoder_at_hand(encoder) if is_prompt else None)
+    host = host_facts(_working_folder(event, folder)) if is_prompt or name == "PreToolUse" else None
+    chosen = None if mode is None else parse_mode(mode)
+    notice = {}
+    try:
+        task = library.task(id=session, mode=chosen, now=now, host=host)
+    except ExperienceError as error:
+        if not source_of(library).broken(source_of(library).catalog.shelf()):
+            raise
+        # One broken experience must not switch the others off.
+        task = resume_task(library, session)
+        notice = {"systemMessage": f"experience-loader is in {history_of(task).state.mode} mode. {error}"}
+
+    if is_prompt:
+        return notice | _on_prompt(library, task, str(event.get("prompt") or ""))
+    if name == "Stop":
+        reminder = turns.before_finishing(task)
+        return {"decision": "block", "reason": reminder} if reminder else {}
+    if is_ours:
+        # Codex takes new arguments only together with "allow". It tells the server the session itself.
+        return {} if is_codex else _specific(name, updatedInput=on_task(event.get("tool_input"), session))
+    if name == "PreToolUse":
+        decision = task.before_call(str(tool), event.get("tool_input"), call_id=event.get("tool_use_id"))
+        denial = _specific(name, permissionDecision="deny", permissionDecisionReason=decision.message)
+        return denial if decision.held else {}
+    args, result, ok = finished_call(event, is_codex=is_codex)
+    task.observe(str(tool), args, result, ok=ok, call_id=event.get("tool_use_id"))
+    return {}
+
+
+def _on_prompt(library: Library, task: Task, prompt: str) -> dict[str, Any]:
+    if prompt.startswith("<task-notification>"):  # Claude Code's own note that a background job has ended.
+        return {}
+    source_of(library).searcher().warm_up()  # Bounds the wait for a large library's index.
+    candidates = turns.on_user_message(task, prompt)
+    return _specific("UserPromptSubmit", additionalContext=candidates) if candidates else {}
+
+
+def _encoder_at_hand(named: str | None) -> str:
+    """A download is left to the MCP server, which lives long enough to finish it."""
+    from experience_loader.search import encoders
+
+    name = encoders.choose_encoder(named)
+    return name if name != encoders.NONE and encoders.is_at_hand(name) else encoders.NONE
+
+
+def on_task(given: object, session: str) -> dict[str, Any]:
+    """The arguments of one of our own tools, pointed at the session's task."""
+    fields = dict(given) if isinstance(given, dict) else {}
+    fields.pop("tool_results", None)  # The hook has seen the real ones.
+    return fields | {"task_id": session}
+
+
+def _working_folder(event: dict[str, Any], folder: Path) -> Path:
+    """Where the call does its work, given the `cd`s that it starts with."""
+    given = event.get("tool_input")
+    if isinstance(given, dict) and "cd " in str(given.get("command")):
+        tool, args = translate_call(str(event.get("tool_name")), given)
+        for command in args["commands"] if tool == "shell" else ():
+            if not isinstance(command, dict) or command["program"] not in ("cd", "set"):
+                break
+            if command["program"] == "cd":
+                folder = _entered(folder, command["subcommand"])
+    return folder
+
+
+def _entered(folder: Path, target: str) -> Path:
+    try:
+        return (folder / Path(target).expanduser()).resolve(strict=True)
+    except (OSError, RuntimeError, ValueError):
+        return folder
+
+
+def _specific(event_name: str, **fields: object) -> dict[str, Any]:
+    return {"hookSpecificOutput": {"hookEventName": event_name, **fields}}

@@ -1,0 +1,147 @@
+"""Runs the real Claude Code or Codex against a scripted model, in an empty home and environment.
+
+    npm install --prefix /tmp/clients @anthropic-ai/claude-code @openai/codex
+    python tests/coding/real_clients.py /tmp/clients/node_modules/.bin claude-code|plugin|codex [--global]
+
+It installs into a new repository with a local remote, and checks what the model was told and what was pushed.
+The test suite does not run it, since the clients are large and change weekly.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from scripted_model import ScriptedModel
+
+CODEX_SETTINGS = """\
+model = "gpt-5.5"
+model_provider = "scripted"
+check_for_update_on_startup = false
+analytics.enabled = false
+feedback.enabled = false
+features = {{ plugins = false, apps = false, daemon_auto_start = false, daemon_updates = false }}
+
+[model_providers.scripted]
+name = "scripted"
+base_url = "{url}/v1"
+wire_api = "responses"
+
+[projects."{project}"]
+trust_level = "trusted"
+"""
+
+
+def script(kind, project):
+    """Each step, with what the model must be told after it."""
+    server = "plugin_experience-loader_experience-loader" if kind == "plugin" else "experience-loader"
+
+    def shell(command):
+        return ("exec_command", {"cmd": command}) if kind == "codex" else ("Bash", {"command": command})
+
+    def write(name):
+        if kind == "codex":
+            return "apply_patch", f"*** Begin Patch\n*** Add File: {name}\n+yes\n*** End Patch"
+        return "Write", {"file_path": str(project / name), "content": "yes"}
+
+    return [
+        ((f"mcp__{server}__track_intent", {"open": ["push the fix"]}), "i1"),
+        (shell("sh run_tests.sh"), ""),
+        (shell("git push origin HEAD:failing"), "the latest test run failed"),
+        (write("fixed"), ""),
+        (shell("sh run_tests.sh"), ""),
+        (shell("git push origin HEAD:tested"), "new branch"),
+        (write("more"), ""),
+        (shell("git -C . push origin HEAD:untested"), "have not run since the last edit"),
+        (
+            (
+                f"mcp__{server}__check_experience",
+                {"experience_uri": "test_before_pushing", "dismiss_reason": "docs"},
+            ),
+            "dismissed",
+        ),
+        (shell("git push origin HEAD:dismissed"), "new branch"),
+        ("Done.", "The user still wants"),
+        ("Still done.", None),
+    ]
+
+
+def main(programs, kind, *flags):
+    with tempfile.TemporaryDirectory() as folder:
+        home, project = Path(folder, "home"), Path(folder, "my project")
+        (home / ".codex").mkdir(parents=True)
+        project.mkdir()
+        steps = script(kind, project)
+        model = ScriptedModel(step for step, _ in steps)
+        environment = {
+            "HOME": str(home),
+            "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.defpath]),
+            "EXPERIENCE_ENCODER": "none",
+            "EXPERIENCE_STATE": str(home / "state"),
+            "DISABLE_TELEMETRY": "1",
+            "DISABLE_AUTOUPDATER": "1",
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+            "ANTHROPIC_BASE_URL": model.url,
+            "ANTHROPIC_API_KEY": "scripted",
+        }
+
+        def run(*command):
+            done = subprocess.run(
+                command, cwd=project, env=environment, input="", capture_output=True, text=True, timeout=240
+            )
+            assert done.returncode == 0, (command, done.stdout, done.stderr)
+            return done.stdout
+
+        (project / "run_tests.sh").write_text("test -f fixed\n")
+        run("git", "init", "-b", "main")
+        run("git", "init", "--bare", str(home / "remote"))
+        run("git", "remote", "add", "origin", str(home / "remote"))
+        run(
+            "git",
+            "-c",
+            "user.name=test",
+            "-c",
+            "user.email=test@example.com",
+            "commit",
+            "--allow-empty",
+            "-m1",
+        )
+        run("experience-loader", "init", "--starter", "coding")
+        (home / ".codex/config.toml").write_text(CODEX_SETTINGS.format(url=model.url, project=project))
+        client = str(Path(programs, "codex" if kind == "codex" else "claude").absolute())
+        if kind == "plugin":
+            repository = Path(__file__).resolve().parents[2]
+            run(client, "plugin", "validate", str(repository / "plugins/claude-code"))
+            run(client, "plugin", "marketplace", "add", str(repository))
+            run(client, "plugin", "install", "experience-loader@experience-loader")
+        else:
+            run("experience-loader", "install", kind, *flags)
+        print(run("experience-loader", "doctor"))
+
+        prompt = "Fix the bug, then commit and push it."
+        if kind == "codex":
+            # The flag stands in for the user's review of our hooks in /hooks.
+            run(client, "exec", "--dangerously-bypass-hook-trust", "-s", "workspace-write", prompt)
+        else:
+            server = steps[0][0][0].rpartition("__")[0]
+            run(client, "-p", prompt, "--allowedTools", f"Bash,Write,{server}")
+        verify(steps, model.requests)
+        assert run("git", "-C", str(home / "remote"), "branch").split() == ["dismissed", "tested"]
+        print(f"{kind} passed with {run(client, '--version').strip()}")
+
+
+def verify(steps, requests):
+    assert len(requests) == len(steps), f"The model was asked {len(requests)} times for {len(steps)} steps."
+    opening = json.dumps(requests[0])
+    assert "experiences/test_before_pushing.md" in opening, "The candidates were not offered."
+    assert "Finds experience from earlier tasks" in opening, "The skill was not listed."
+    conversations = [request.get("input") or request["messages"] for request in requests]
+    for (step, expected), before, after in zip(steps, conversations, conversations[1:], strict=False):
+        told = json.dumps(after[len(before) :])
+        assert expected in told, (step, told)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

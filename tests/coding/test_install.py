@@ -1,0 +1,198 @@
+import json
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from experience_loader.cli import main
+from experience_loader.integrations.coding import installer
+from experience_loader.integrations.coding.clients import CLIENTS, locate
+from experience_loader.integrations.coding.hook import EVENTS
+
+REPOSITORY = Path(__file__).parents[2]
+THEIR_HOOKS = {"model": "né", "hooks": {"Stop": [{"hooks": [{"type": "command", "command": "say done"}]}]}}
+THEIR_SERVERS = {"mcpServers": {"other": {"command": "other"}}}
+THEIR_TOML = (
+    '# Mine.\nmodel = "x"  # The best.\n\n[mcp_servers.other]\ncommand = "other"\n\n[tui]\ntheme = "dark"\n'
+)
+
+
+@pytest.fixture
+def cli(capsys):
+    def run(*arguments, code=0):
+        assert main(list(arguments)) == code
+        return "".join(capsys.readouterr())
+
+    return run
+
+
+def files(folder):
+    return {path: path.read_bytes() if path.is_file() else None for path in folder.rglob("*")}
+
+
+def save(path, content, encoding="utf-8", newline="\n"):
+    text = content if isinstance(content, str) else json.dumps(content, indent=4, ensure_ascii=False) + "\n"
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    Path(path).write_text(text, encoding=encoding, newline=newline)
+
+
+@pytest.mark.parametrize("scope", [(), ("--global",)])
+@pytest.mark.parametrize("name", CLIENTS)
+def test_install_twice_and_uninstall(cli, project, tmp_path, name, scope):
+    before = files(tmp_path)
+    assert "Would create" in cli("install", name, "--dry-run", *scope)
+    assert files(tmp_path) == before
+    assert "experience-loader init" in cli("install", name, *scope)
+    installed = files(tmp_path)
+    added = [path for path in installed.keys() - before.keys() if path.is_file()]
+    assert len(added) == (2 if name == "cursor" else 3)
+    assert all(path.is_relative_to(Path.home() if scope else project) for path in added)
+    assert "Nothing to change" in cli("install", name, *scope)
+    cli("uninstall", name, "--dry-run", *scope)
+    assert files(tmp_path) == installed
+    cli("uninstall", name, *scope)
+    assert files(tmp_path) == before
+
+
+@pytest.mark.parametrize(
+    ("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n")]
+)
+@pytest.mark.parametrize("name", CLIENTS)
+def test_everything_else_is_kept(cli, project, name, encoding, newline):
+    client = locate(name, project)
+    save(client.servers_file, THEIR_TOML if name == "codex" else THEIR_SERVERS, encoding, newline)
+    if client.hooks_file:
+        save(client.hooks_file, THEIR_HOOKS, encoding, newline)
+    before = files(project)
+    cli("install", name)
+    servers = (tomllib if name == "codex" else json).loads(client.servers_file.read_text(encoding))
+    assert list(servers[client.servers_key]) == ["other", "experience-loader"]
+    if client.hooks_file:
+        theirs, _ = json.loads(client.hooks_file.read_text(encoding))["hooks"]["Stop"]
+        assert [theirs] == THEIR_HOOKS["hooks"]["Stop"]
+    cli("uninstall", name)
+    assert files(project) == before
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'mcp_servers = { other = { command = "x" } }\n',
+        'mcp_servers.other.command = "x"\nmodel = "y"\n',
+        '[mcp_servers.a]\ncommand = "x"\n[tui]\nb = 1\n[mcp_servers.c]\ncommand = "y"',
+        'model = "y"',
+    ],
+)
+def test_every_way_to_write_a_toml_table(cli, text):
+    save(".codex/config.toml", text)
+    cli("install", "codex")
+    merged = tomllib.loads(Path(".codex/config.toml").read_text())
+    assert merged["mcp_servers"].pop("experience-loader")["args"][-1] == "mcp"
+    assert merged == {"mcp_servers": {}} | tomllib.loads(text)
+    assert "Nothing to change" in cli("install", "codex")
+    cli("uninstall", "codex")
+    assert tomllib.loads(Path(".codex/config.toml").read_text()) == tomllib.loads(text)
+
+
+@pytest.mark.parametrize(
+    ("name", "path", "text"),
+    [
+        ("claude-code", ".claude/settings.json", '{"a": 1,}'),
+        ("claude-code", ".claude/settings.json", '{"hooks": {"Stop": "say"}}'),
+        ("claude-code", ".mcp.json", '{"a": 1, "a": 2}'),
+        ("cursor", ".cursor/mcp.json", "[]"),
+        ("cursor", ".cursor/mcp.json", '{"mcpServers": []}'),
+        ("codex", ".codex/config.toml", "[broken"),
+    ],
+)
+def test_a_bad_settings_file_is_named_and_nothing_is_changed(cli, project, name, path, text):
+    save(path, text)
+    before = files(project)
+    said = cli("install", name, code=1)
+    assert str(project / path) in said
+    assert said.count("\n") == 1
+    assert files(project) == before
+    assert str(project / path) in cli("doctor", code=1)
+
+
+def test_the_installed_hook_runs_from_a_shell_with_its_options(cli, project):
+    library = "it's a $library"
+    cli("init", library, "--starter", "coding")
+    cli("install", "claude-code")
+    cli("install", "claude-code", "--library", library, "--mode", "enforce")
+    (group,) = json.loads(Path(".claude/settings.json").read_text())["hooks"]["PreToolUse"]
+    event = {"session_id": "s", "hook_event_name": "PreToolUse", "tool_name": "Bash"}
+    given = json.dumps(event | {"tool_input": {"command": "git push"}})
+    command = group["hooks"][0]["command"]
+    done = subprocess.run(command, shell=True, cwd=Path.home(), input=given, capture_output=True, text=True)
+    assert "Only the host can lift this" in done.stdout
+
+
+def test_a_linked_private_file_stays_linked_and_private(cli, tmp_path):
+    save(tmp_path / "dotfiles.json", THEIR_SERVERS)
+    (tmp_path / "dotfiles.json").chmod(0o600)
+    mode = (tmp_path / "dotfiles.json").stat().st_mode
+    Path(".mcp.json").symlink_to(tmp_path / "dotfiles.json")
+    cli("install", "claude-code")
+    assert "experience-loader" in (tmp_path / "dotfiles.json").read_text()
+    assert (tmp_path / "dotfiles.json").stat().st_mode == mode
+
+
+def test_an_edited_skill_is_not_lost_and_a_shared_one_stays(cli, project):
+    skill = locate("codex", project).skill
+    save(skill, "Mine")
+    cli("install", "codex")
+    cli("install", "cursor")
+    cli("uninstall", "codex")
+    assert skill.read_bytes() == installer.shipped_skill()
+    cli("uninstall", "cursor")
+    assert [path.read_text() for path in skill.parent.iterdir()] == ["Mine"]
+
+
+def test_doctor_says_what_to_do(cli, monkeypatch, tmp_path):
+    def findings(code):
+        return {each["check"]: each for each in json.loads(cli("doctor", "--json", code=code))["checks"]}
+
+    assert "init" in findings(1)["library"]["detail"]
+    assert "install" in findings(1)["clients"]["fix"]
+    cli("init", "--starter", "coding")
+    cli("install", "claude-code")
+    healthy = dict.fromkeys(["library", "model", "index", "stored tasks", "claude-code"], "ok")
+    assert {check: each["status"] for check, each in findings(0).items()} == healthy
+
+    cli("install", "claude-code", "--global")
+    cli("install", "codex")
+    monkeypatch.delenv("EXPERIENCE_ENCODER")
+    monkeypatch.setenv("EXPERIENCE_MODELS", str(tmp_path / "no models"))
+    found = findings(0)
+    assert "twice" in found["claude-code"]["detail"]
+    assert "/hooks" in found["codex"]["fix"]
+    assert "not on disk" in found["model"]["detail"]
+
+    save(".cursor/mcp.json", {"mcpServers": {"experience-loader": {"command": "/moved/experience-loader"}}})
+    save(".experience/experiences/bad.md", "## Situation\n- x `when: 1 +`")
+    Path(".codex/hooks.json").unlink()
+    found = findings(1)
+    assert "/moved/experience-loader" in found["cursor"]["detail"]
+    assert "PreToolUse hook" in found["codex"]["detail"]
+    assert "lint" in found["library"]["fix"]
+
+
+def test_the_plugin_keeps_in_step_with_the_package():
+    (listed,) = json.loads((REPOSITORY / ".claude-plugin/marketplace.json").read_text())["plugins"]
+    plugin = REPOSITORY / listed["source"]
+    assert installer.is_shipped_skill((plugin / "skills/experience-loader/SKILL.md").read_bytes()), (
+        "Copy src/experience_loader/skill/experience-loader/SKILL.md into the plugin."
+    )
+    assert tuple(json.loads((plugin / "hooks/hooks.json").read_text())["hooks"]) == EVENTS
+    version = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["project"]["version"]
+    assert json.loads((plugin / ".claude-plugin/plugin.json").read_text())["version"] == version
+
+
+def test_the_example():
+    example = [sys.executable, str(REPOSITORY / "examples/coding_hook.py")]
+    said = subprocess.run(example, capture_output=True, text=True, check=True).stdout
+    assert said.count("Held: Bash was not run") == 1
+    assert said.endswith("git push: goes ahead\n")
