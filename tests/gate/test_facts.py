@@ -107,7 +107,7 @@ def test_a_declared_kind_takes_its_key_from_the_call_and_a_field_from_bare_text(
     task, clause = asking('flight.state == "landed" && flight.price == 5', FLIGHTS)
     task.observe("search", {"date": "d1"}, [[{"number": "F1", "date": None, "price": 5, "state": "open"}]])
     assert clause(number="F1", date="d1")["outcome"] == "false"
-    task.observe("status", {"number": "F1", "date": "d1"}, "landed", read_only=True)
+    task.observe("status", {"number": "F1", "date": "d1"}, json.dumps("landed"), read_only=True)
     assert clause(number="F1", date="d1")["outcome"] == clause()["outcome"] == "true"
     assert clause(number="F1", date="d2")["outcome"] == "unknown"
 
@@ -200,7 +200,7 @@ def test_calls_host_and_clock(asking):
     )
     task, clause = asking(check, now="2024-05-15T15:00:00-05:00", host={"shift": 2})
     task.observe("a", None, None)
-    task.observe("b", '{"n": 1}', "Error: no")
+    task.observe("mcp__shop__b", '{"n": 1}', "Error: no")
     assert clause()["outcome"] == "true"
 
 

@@ -32,11 +32,14 @@ def brief(value: Any, depth: int = 2) -> Any:
 
 
 def brief_values(values: dict[str, Any]) -> dict[str, Any]:
-    """Whole histories are left out: the item that decided the check is there under its own name."""
+    """Whole histories are left out, and so are lists of records when the one that decided is there by name."""
+    has_item = any(isinstance(value, dict) for value in values.values())
     return {
         shorten(name, 80): brief(value)
         for name, value in islice(values.items(), 3 * _ITEMS)
-        if name not in ("calls", "records") and not name.startswith("records.")
+        if name not in ("calls", "records")
+        and not name.startswith("records.")
+        and not (has_item and type(value) is list and value and isinstance(value[0], dict))
     }
 
 

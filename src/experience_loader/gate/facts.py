@@ -8,7 +8,7 @@ from experience_loader.events import Called, Stated
 from experience_loader.format.settings import Settings
 from experience_loader.gate.cel.scope import Gap, Unknown
 from experience_loader.gate.identity import Key, as_id
-from experience_loader.gate.names import id_kind
+from experience_loader.gate.names import id_kind, name_in_checks
 from experience_loader.gate.records import Binding, Records, specificity
 
 RESERVED = frozenset(("records", "args", "tool", "calls", "stated", "host", "now", "today"))
@@ -39,7 +39,7 @@ class Facts:
         self.calls.append(
             {
                 "index": len(self.calls),
-                "tool": call.tool,
+                "tool": name_in_checks(call.tool),
                 "args": call.args,
                 "result": call.result,
                 "ok": call.ok,
@@ -113,7 +113,7 @@ class View:
             return _Supplied(self.facts.host, "host", "has not been supplied by the host")
         if self.tool is None:
             raise Unknown(Gap("no_call", name, "there is no call yet"))
-        return self.tool if name == "tool" else self.binding.args
+        return name_in_checks(self.tool) if name == "tool" else self.binding.args
 
     def _record(self, kind: str) -> dict[str, Any]:
         records = self.facts.records

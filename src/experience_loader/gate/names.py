@@ -51,6 +51,11 @@ def bare_tool(tool: str) -> str:
     return re.split(r"__|[./:]", tool)[-1] or tool
 
 
+def name_in_checks(tool: str) -> str:
+    """Only `mcp__server__` goes: in `orders.cancel`, the first part may be all that tells two tools apart."""
+    return tool.rpartition("__")[2] or tool
+
+
 @lru_cache(maxsize=4096)
 def same_tool(listed: str, called: str) -> bool:
     """Whether two names mean one tool. Two different prefixes are two tools."""

@@ -54,7 +54,7 @@ def from_check(name: str, uri: str, mode: Mode, verdict: Verdict, finding: Findi
     if finding.blocks and not undecided:
         way_out = f'If current policy says otherwise, call {call}, dismiss_reason="...") and retry.'
         next_step = (
-            "Mend the call if it is at fault. Otherwise tell the user why it cannot be done, and go on with "
+            "If the call is at fault or the rule names a look-up, see to that. Otherwise tell the user why it cannot be done, and go on with "
             f"their other requests. {_HOST_ONLY if mode == 'enforce' else way_out}"
         )
         return Objection(

@@ -74,9 +74,9 @@ def _open(value: Any, layers: int) -> tuple[Any, bool]:
 
 
 def _unquoted(text: str) -> str:
-    """JSON that was encoded twice."""
-    if text.startswith(('"{', '"[', '"Error')) and isinstance(inner := parse_if_json(f"[{text}]"), list):
-        return str(inner[0]) if len(inner) == 1 else text
+    """Some hosts encode every result as JSON, even one that is text or JSON already."""
+    if text.startswith('"') and isinstance(inner := parse_if_json(f"[{text}]"), list) and len(inner) == 1:
+        return str(inner[0])
     return text
 
 

@@ -11,7 +11,7 @@ from experience_loader.gate.checks import Budget, Check
 from experience_loader.gate.coding import translate_call
 from experience_loader.gate.facts import View
 from experience_loader.gate.gate import Gate
-from experience_loader.gate.names import bare_tool, is_listed
+from experience_loader.gate.names import bare_tool, is_listed, name_in_checks
 from experience_loader.gate.rules import Rule
 from experience_loader.gate.state import State
 from experience_loader.learning.mistakes import Inspector, Mistake, unseen
@@ -74,7 +74,7 @@ class Audit:
         tool, args = translate_call(call.tool, call.args)
         for name in {call.tool, tool}:
             self._args[name].add(args)
-        self._calls.field("tool").add(tool)
+        self._calls.field("tool").add(name_in_checks(tool))
         gate = Gate(self._rulebook, state.facts, state.now())
         for rule in self._rulebook.for_tool(call.tool, tool):
             self._try(gate, rule, gate.view(args, tool))
