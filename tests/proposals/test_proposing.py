@@ -106,6 +106,20 @@ def test_what_was_turned_down_stays_down_until_it_says_more(library, refund, how
     assert statuses(library, replace(refund, reflect=["Ask which card."])) == ["proposed"]
 
 
+def test_rejected_cases_do_not_shut_out_others(library, refund):
+    take(library, refund)
+    review.reject(library, [one(library, replace(refund, cases=["Refund my toaster", "Refund my lamp"]))])
+    drafts = [replace(refund, cases=[case]) for case in ("Refund my lamp", "Refund my chair")]
+    assert statuses(library, *drafts) == ["rejected", "proposed"]
+
+
+def test_a_retired_experience_does_not_come_back_under_another_name(root, library, refund):
+    take(library, refund)
+    path = root / "experiences/refund_an_order.md"
+    path.write_text(path.read_text().replace("production", "archived"))
+    assert statuses(library, replace(refund, cases=["Refund my lamp"])) == ["known"]
+
+
 def test_near_duplicates_in_a_batch_and_across_batches_share_a_proposal(library, refund):
     second = replace(refund, name="b", exclusions=[Line("digital goods", "order.digital")])
     assert len(propose(library, [refund, second]).proposals) == 1

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 from experience_loader.errors import ExperienceError
@@ -227,10 +228,13 @@ def _wording(experience: Experience) -> set[tuple[str, str]]:
     return {(clause.role, "".join(clause.text.split())) for clause in experience.clauses}
 
 
+# Each line that is added is tested by reading the file again.
+@lru_cache(maxsize=16)
 def _parse(data: bytes) -> Experience:
     return parse_experience("merged", data)
 
 
+@lru_cache(maxsize=16)
 def _sections(data: bytes) -> dict[str, Section]:
     return parse_sections(parse_document("", data), section_name)
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 
 from experience_loader.errors import ExperienceError
 from experience_loader.format.case import parse_case
@@ -99,6 +100,10 @@ def _lint(library: Library, proposal: Proposal, edit: Edit, data: bytes | None) 
     except ExperienceError as error:
         return [Problem(edit.file, 1, str(error))]
     coming = {each.name.casefold() for each in proposal.edits if each.kind == "experiences" and each.after}
-    arriving = {link.line for link in case.links if coming & set(map(str.casefold, spellings(link.name)))}
-    broken = source_of(library).catalog.shelf().linked(case)[1]
-    return [*case.problems, *(problem for problem in broken if problem.line not in arriving)]
+    links = tuple(link for link in case.links if coming.isdisjoint(map(str.casefold, spellings(link.name))))
+    if not links:
+        return list(case.problems)
+    catalog, rest = source_of(library).catalog, replace(case, links=links)
+    # What it links may have been accepted a moment ago.
+    broken = catalog.shelf().linked(rest)[1] and catalog.shelf(fresh=True).linked(rest)[1]
+    return [*case.problems, *broken]

@@ -103,13 +103,16 @@ class Proposer:
         in_library = [self._existing(name, draft.origin) for name in list(dict.fromkeys(names))[:3]]
         merges = self._merges([*in_library, *waiting[:3]], draft)
 
-        for target, data in merges:
-            if data == target.data and not self._new_cases(target, draft):
-                return self._add(target, draft, notes, data)
-        if not any(data == target.data for target, data in merges):
-            for target, data in self._merges(self._refused.near(profile)[:3], draft):
-                if data == target.data:
-                    return "rejected", target, "The same was proposed before, and rejected."
+        saying_it = [target for target, data in merges if data == target.data]
+        for target in saying_it:
+            if target.before is not None and target.name not in self._shelf.active:
+                return "known", target, f"{target.name} says the same, and has been retired."
+            if not self._new_cases(target, draft):
+                return self._add(target, draft, notes, target.data)
+        # Where the lines are in the library already, it was the cases that were turned down.
+        for target, data in self._merges(self._refused.near(profile)[:3], draft):
+            if data == target.data and not (saying_it and self._new_cases(target, draft)):
+                return "rejected", target, "The same was proposed before, and turned down."
         # One origin's text never joins another's proposal, which `--accept` might take unread.
         for target, data in merges:
             if target.origin == draft.origin and (target.before is None or target.name in self._shelf.active):
