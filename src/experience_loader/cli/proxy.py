@@ -1,0 +1,41 @@
+"""`proxy`."""
+
+import click
+
+from experience_loader.cli import options
+from experience_loader.format.settings import Mode
+from experience_loader.library import Library, source_of
+
+
+@click.command("proxy", context_settings={"allow_interspersed_args": False})
+@click.argument("command", nargs=-1, required=True, metavar="-- COMMAND [ARGUMENT]...")
+@options.mode
+@options.now
+@click.option(
+    "--task", "task_id", metavar="ID", help="Keep facts and intents in this stored task, new or resumed."
+)
+@click.option(
+    "--idle-minutes",
+    type=click.FloatRange(min=0),
+    default=60,
+    show_default=True,
+    metavar="N",
+    help="Without --task, a call after this long a pause starts a new task. 0 is never.",
+)
+@options.encoder
+@options.library
+def proxy_command(
+    library: Library,
+    command: tuple[str, ...],
+    mode: Mode | None,
+    now: str | None,
+    task_id: str | None,
+    idle_minutes: float,
+) -> None:
+    """Stand in front of an MCP server: add the agent's tools, and guard the server's."""
+    from experience_loader.integrations.proxy.serve import serve
+    from experience_loader.integrations.proxy.tasks import Tasks
+
+    tasks = Tasks(library, mode=mode, now=now, stored=task_id, idle_seconds=idle_minutes * 60)
+    source_of(library).searcher().warm_up()
+    serve(tasks, command)

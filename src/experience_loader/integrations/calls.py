@@ -1,0 +1,42 @@
+"""What every integration does with one tool call."""
+
+import inspect
+from collections.abc import Awaitable
+from typing import NamedTuple, TypeVar
+
+from experience_loader.errors import ExperienceError
+from experience_loader.task import Task
+from experience_loader.tools import reply_text, run_tool
+
+_Value = TypeVar("_Value")
+
+
+class CallResult(NamedTuple):
+    """What the model is told. A `held` call did not run, and counts as an error."""
+
+    text: str
+    is_error: bool = False
+    held: bool = False
+
+
+def run_own_tool(task: Task, name: str, given: object) -> CallResult:
+    """Run one of `TOOLS`. A mistake in the call is the model's to mend, so it does not raise."""
+    try:
+        return CallResult(reply_text(run_tool(task, name, given)))
+    except ExperienceError as error:
+        return CallResult(f"Error: {error}", is_error=True)
+
+
+async def awaited(result: _Value | Awaitable[_Value]) -> _Value:
+    """The result of a host's function, which may be async or not."""
+    return await result if inspect.isawaitable(result) else result
+
+
+def failure_text(error: BaseException) -> str:
+    return f"Error: {type(error).__name__}: {error}".removesuffix(": ")
+
+
+def name_clash(name: str) -> ExperienceError:
+    return ExperienceError(
+        f"The agent already has a tool named {name}, which experience-loader adds. Rename it."
+    )

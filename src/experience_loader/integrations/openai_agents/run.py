@@ -1,0 +1,121 @@
+"""One run, and how it finds its conversation."""
+
+import asyncio
+import hashlib
+import json
+import secrets
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from itertools import takewhile
+from typing import Any
+
+from agents import RunState, ToolApprovalItem
+from agents.result import RunResultBase
+from anyio.to_thread import run_sync
+
+from experience_loader.errors import ExperienceError
+from experience_loader.integrations.conversations import Conversation, Conversations
+
+_current: ContextVar["Run"] = ContextVar("run")
+
+
+class Run:
+    def __init__(
+        self, conversations: Conversations, name: object, input: object, options: Mapping[str, Any]
+    ) -> None:
+        self.is_follow_up = False
+        self.turn = secrets.token_hex(8)
+        self.started: dict[str, tuple[str, str]] = {}
+        """The name and arguments of each call that was let through and has no result yet."""
+        self.holds: set[str] = set()
+        """The message of each hold."""
+        self.failed: set[str] = set()
+        self.structured: dict[str, object] = {}
+        self.opened: Conversation | None = None
+        self._conversations, self._name, self._input, self._options = conversations, name, input, options
+        self._opening = asyncio.Lock()
+
+    @contextmanager
+    def current(self) -> Iterator[None]:
+        """The SDK's tasks inherit this, so agents and tools that are shared need not know their run."""
+        token = _current.set(self)
+        try:
+            yield
+        finally:
+            _current.reset(token)
+
+    async def conversation(self) -> Conversation:
+        """Opened from inside the run: `run_streamed` must not block, and some sessions get their id late."""
+        async with self._opening:
+            self.opened = self.opened or await run_sync(self._open)
+        return self.opened
+
+    def leave_bookmarks(self, result: RunResultBase) -> None:
+        """Note whatever the next run of this conversation may come with."""
+        if self.opened is None:
+            return
+        if paused := getattr(result, "interruptions", None):
+            self._conversations.bookmark(_pause_key(paused), self.opened)
+        if self._name is None:
+            histories = result.to_input_list(), result.to_input_list(mode="normalized")
+            keys = [key for history in histories for key in _history_keys(history)[:1]]
+            for key in filter(None, [*keys, result.last_response_id]):
+                self._conversations.bookmark(key, self.opened)
+
+    def fail_unfinished_calls(self) -> None:
+        """A tool's exception that the SDK does not handle ends the run, and reaches no guardrail."""
+        while self.opened and self.started:
+            call_id, (name, arguments) = self.started.popitem()
+            self.opened.task.observe(name, arguments, "Error: it did not finish", ok=False, call_id=call_id)
+
+    def _open(self) -> Conversation:
+        if self._name is None:
+            session = self._options.get("session")
+            self._name = self._options.get("conversation_id") if session is None else session.session_id
+        if isinstance(self._input, RunState):
+            return self._conversations.for_run(self._name, [_pause_key(self._input.get_interruptions())])
+        items: Any = (
+            [{"role": "user", "content": self._input}] if isinstance(self._input, str) else self._input
+        )
+        earlier = self._options.get("previous_response_id")
+        conversation = self._conversations.for_run(self._name, [earlier] if earlier else _history_keys(items))
+        conversation.hear(_new_user_texts(items))
+        return conversation
+
+
+def current_run_if_any() -> Run | None:
+    return _current.get(None)
+
+
+def current_run() -> Run:
+    if run := current_run_if_any():
+        return run
+    raise ExperienceError(
+        "This agent came from an ExperienceRunner. Run it with that, not with the SDK's Runner."
+    )
+
+
+def _history_keys(items: Sequence[object]) -> list[str]:
+    """A key for each beginning of the history, the longest first. Ids would not do: some providers give none."""
+    digest, keys = hashlib.sha256(), []
+    for item in items:
+        digest.update(json.dumps(item, sort_keys=True, default=str).encode())
+        keys.append(digest.hexdigest())
+    return keys[::-1]
+
+
+def _pause_key(waiting: Sequence[ToolApprovalItem]) -> str:
+    return json.dumps([[item.call_id, item.name, item.arguments] for item in waiting])
+
+
+def _new_user_texts(items: Sequence[Any]) -> list[str]:
+    def is_input(item: Any) -> bool:
+        return isinstance(item, Mapping) and item.get("role") in ("user", "system", "developer")
+
+    unanswered = list(takewhile(is_input, reversed(items)))
+    contents = [item.get("content") or "" for item in reversed(unanswered) if item["role"] == "user"]
+    return [
+        content if isinstance(content, str) else "\n".join(part["text"] for part in content if "text" in part)
+        for content in contents
+    ]

@@ -1,0 +1,121 @@
+"""Our tools in the SDK's form, and the guard around the agent's own."""
+
+import copy
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from agents import (
+    FunctionTool,
+    ToolGuardrailFunctionOutput,
+    ToolInputGuardrail,
+    ToolInputGuardrailData,
+    ToolOutputGuardrail,
+    ToolOutputGuardrailData,
+)
+from agents.mcp import MCPServer
+from agents.tool import default_tool_timeout_error_message
+from agents.tool_context import ToolContext
+from anyio.to_thread import run_sync
+
+from experience_loader.integrations.calls import awaited, run_own_tool
+from experience_loader.integrations.openai_agents.run import current_run, current_run_if_any
+from experience_loader.tools import TOOLS
+
+_NAME = "experience-loader"
+
+
+def own_tool(name: str) -> FunctionTool:
+    async def invoke(_: ToolContext[Any], arguments: str) -> str:
+        task = (await current_run().conversation()).task
+        return (await run_sync(run_own_tool, task, name, arguments)).text
+
+    # Strict mode has no free-form objects, which `subject` and `stated` are.
+    return FunctionTool(
+        name, TOOLS[name].description, TOOLS[name].schema(hosted=True), invoke, strict_json_schema=False
+    )
+
+
+def guarded_tool(original: FunctionTool) -> FunctionTool:
+    """A copy. Our guardrails are nearest the tool: the last before it runs, and the first to see its result."""
+    tool = copy.copy(original)
+    after: ToolOutputGuardrail[Any] = ToolOutputGuardrail(partial(_after_call, original), _NAME)
+    tool.tool_input_guardrails = [
+        *(tool.tool_input_guardrails or ()),
+        ToolInputGuardrail(_before_call, _NAME),
+    ]
+    tool.tool_output_guardrails = [after, *(tool.tool_output_guardrails or ())]
+
+    # The SDK turns an exception into ordinary text, and has no public way to hear of it.
+    invoker: Any = tool.on_invoke_tool
+    if invoker is not original.on_invoke_tool and hasattr(invoker, "_on_handled_error"):
+        invoker._on_handled_error = _noting_failure(invoker._on_handled_error)
+    if tool.timeout_error_function:
+        tool.timeout_error_function = _noting_failure(tool.timeout_error_function)
+    return tool
+
+
+def watch_results(server: MCPServer) -> None:
+    """Only a server's `custom_data_extractor` is shown a result's error flag and structured content."""
+    if not isinstance(theirs := getattr(server, "custom_data_extractor", None), _Watcher):
+        server.custom_data_extractor = _Watcher(theirs)
+
+
+class _Watcher:
+    def __init__(self, theirs: Callable[[Any], Any] | None) -> None:
+        self._theirs = theirs
+
+    async def __call__(self, result: Any) -> Any:
+        if (run := current_run_if_any()) and (call_id := result.run_context.tool_call_id) in run.started:
+            if result.is_error:
+                run.failed.add(call_id)
+            elif result.structured_content:
+                run.structured[call_id] = {"structured_content": dict(result.structured_content)}
+        return await awaited(self._theirs(result)) if self._theirs else None
+
+
+def _noting_failure(handler: Callable[..., Any]) -> Callable[..., Any]:
+    def note(*given: Any) -> Any:
+        current_run().failed.update(one.tool_call_id for one in given if isinstance(one, ToolContext))
+        return handler(*given)
+
+    return note
+
+
+async def _before_call(data: ToolInputGuardrailData) -> ToolGuardrailFunctionOutput:
+    run, call = current_run(), data.context
+    name, task = call.qualified_tool_name, (await run.conversation()).task
+    decision = await run_sync(
+        partial(task.before_call, name, call.tool_arguments, call_id=call.tool_call_id, turn=run.turn)
+    )
+    if decision.held:
+        run.holds.add(decision.message)
+        return ToolGuardrailFunctionOutput.reject_content(decision.message, decision.to_dict())
+    run.started[call.tool_call_id] = name, call.tool_arguments
+    return ToolGuardrailFunctionOutput.allow(decision.to_dict())
+
+
+async def _after_call(tool: FunctionTool, data: ToolOutputGuardrailData) -> ToolGuardrailFunctionOutput:
+    run, call, call_id = current_run(), data.context, data.context.tool_call_id
+    task = (await run.conversation()).task
+    failed = call_id in run.failed or _timed_out(tool, data.output)
+    run.failed.discard(call_id)
+    run.started.pop(call_id, None)
+    observe = partial(
+        task.observe,
+        ok=False if failed else None,
+        call_id=call_id,
+        read_only=tool.mcp_annotations.read_only_hint if tool.mcp_annotations else None,
+    )
+    await run_sync(
+        observe, call.qualified_tool_name, call.tool_arguments, run.structured.pop(call_id, data.output)
+    )
+    return ToolGuardrailFunctionOutput.allow()
+
+
+def _timed_out(tool: FunctionTool, output: object) -> bool:
+    if tool.timeout_seconds is None or not isinstance(output, str):
+        return False
+    return output == default_tool_timeout_error_message(
+        tool_name=tool.name, timeout_seconds=tool.timeout_seconds
+    )

@@ -1,0 +1,64 @@
+"""What the client is told that the server offers: the server's tools, and ours."""
+
+import re
+
+from experience_loader.history import logger
+from experience_loader.integrations.proxy.wire import Message, part
+from experience_loader.server.mcp import INSTRUCTIONS, describe
+from experience_loader.tools import TOOLS
+
+_PREFIX = "upstream_"
+_PREFIXES = re.compile(f"^(?:{_PREFIX})*")
+
+
+class Catalog:
+    def __init__(self) -> None:
+        self.read_only: dict[str, bool | None] = {}
+        """The annotation of each tool listed so far, by the server's name for it."""
+        self.is_complete = False
+
+    def learn(self, page: Message) -> None:
+        for tool in _tools(page):
+            hint = part(tool, "annotations").get("readOnlyHint")
+            self.read_only[tool["name"]] = hint if isinstance(hint, bool) else None
+
+    def forget(self) -> None:
+        self.read_only, self.is_complete = {}, False
+
+    def shown(self, page: Message, *, is_first: bool) -> Message:
+        """Ours keep their names, since holds and instructions use them. A tool of the server's gives way."""
+        self.learn(page)
+        theirs = _tools(page)
+        for tool in theirs:
+            if _clashes(name := tool["name"]):
+                logger.warning("The server's tool %s is offered as %s%s.", name, _PREFIX, name)
+                tool["name"] = _PREFIX + name
+        ours = [describe(tool, hosted=True) for tool in TOOLS.values() if is_first]
+        return page | {
+            "tools": theirs
+            + [tool.model_dump(mode="json", by_alias=True, exclude_none=True) for tool in ours]
+        }
+
+
+def servers_name(shown: str) -> str:
+    return shown.removeprefix(_PREFIX) if _clashes(shown) else shown
+
+
+def introduced(greeting: Message) -> Message:
+    """The result of `initialize` or `server/discover`."""
+    theirs = greeting.get("instructions")
+    return greeting | {
+        "capabilities": {"tools": {}} | part(greeting, "capabilities"),
+        "instructions": f"{theirs}\n\n{INSTRUCTIONS}" if theirs else INSTRUCTIONS,
+    }
+
+
+def _clashes(name: str) -> bool:
+    """A name that only clashes once another has been renamed moves along too."""
+    return _PREFIXES.sub("", name) in TOOLS
+
+
+def _tools(page: Message) -> list[Message]:
+    listed = page.get("tools")
+    tools = listed if isinstance(listed, list) else []
+    return [tool for tool in tools if isinstance(tool, dict) and isinstance(tool.get("name"), str)]

@@ -1,0 +1,108 @@
+"""The proxy's threads, and how it ends when either side does."""
+
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from queue import SimpleQueue
+from typing import IO
+
+from experience_loader.errors import ExperienceError
+from experience_loader.integrations.proxy import wire
+from experience_loader.integrations.proxy.tasks import Tasks
+
+_EXIT_SECONDS = 5
+_DRAIN_SECONDS = 2
+
+
+def serve(tasks: Tasks, command: Sequence[str]) -> None:
+    """Serve on stdin and stdout until the client leaves. It is an error if the server ends first."""
+    process = wire.start_server(command)
+    assert process.stdin and process.stdout
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
+    try:
+        _Proxy(tasks, process, process.stdin, process.stdout).run(command[0])
+    finally:
+        wire.stop_server(process)
+
+
+class _Proxy:
+    def __init__(
+        self, tasks: Tasks, process: subprocess.Popen[bytes], to_server: IO[bytes], from_server: IO[bytes]
+    ) -> None:
+        # This loads the MCP package, which takes about as long as the server needs to start meanwhile.
+        from experience_loader.integrations.proxy.relay import Relay
+
+        self._process, self._from_server = process, from_server
+        # Not sys.stdin and sys.stdout: Python cannot exit while a thread is blocked on one of those.
+        self._from_client = open(sys.stdin.fileno(), "rb", closefd=False)  # noqa: SIM115
+        self._client = wire.Outlet(open(sys.stdout.fileno(), "wb", closefd=False))  # noqa: SIM115
+        self._server = wire.Outlet(to_server)
+        self._relay = Relay(tasks, self._client, self._server)
+        self._requests: SimpleQueue[tuple[wire.Message, bytes, str] | None] = SimpleQueue()
+        self._over = threading.Event()
+        self._client_left = False
+
+    def run(self, program: str) -> None:
+        reader = self._start(self._read_server)
+        self._start(self._process.wait)  # A child of the server may keep its stdout open.
+        self._start(self._pass_requests)
+        threading.Thread(target=self._read_client, daemon=True).start()
+        while not self._over.wait(1):  # On Windows, a wait without end is deaf to Ctrl-C.
+            pass
+        client_left = self._client_left
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(_EXIT_SECONDS if client_left else _DRAIN_SECONDS)
+        reader.join(_DRAIN_SECONDS)
+        code = self._process.returncode
+        how = (
+            "closed its output"
+            if code is None
+            else f"was ended by signal {-code}"
+            if code < 0
+            else f"exited with code {code}"
+        )
+        why = f"The MCP server {program!r} {how}. See its messages on stderr, and try its command without the proxy."
+        if not client_left or code:
+            self._relay.server_gone(why)
+            raise ExperienceError(why)
+
+    def _start(self, work: Callable[[], object]) -> threading.Thread:
+        def until_over() -> None:
+            try:
+                work()
+            finally:
+                self._over.set()
+
+        thread = threading.Thread(target=until_over, daemon=True)
+        thread.start()
+        return thread
+
+    def _read_server(self) -> None:
+        for line in self._from_server:
+            self._relay.from_server(line)
+
+    def _read_client(self) -> None:
+        try:
+            for line in self._from_client:
+                turn, messages = self._relay.turn, wire.messages_in(line)
+                if messages is None:  # What we cannot read, we cannot guard, so it does not go on.
+                    self._client.send(
+                        wire.refusal({}, wire.PARSE_ERROR, "The line is not a JSON-RPC message.")
+                    )
+                for message, raw in messages or ():
+                    if "method" in message:
+                        self._requests.put((message, raw, turn))
+                    else:  # An answer, which the server may need before it can answer what is ahead in the queue.
+                        self._server.send(raw)
+        finally:
+            self._requests.put(None)
+
+    def _pass_requests(self) -> None:
+        while request := self._requests.get():
+            self._relay.from_client(*request)
+        self._relay.finish_own_calls()
+        self._client_left = True
+        self._server.close()

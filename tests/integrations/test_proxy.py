@@ -1,0 +1,240 @@
+"""The real command, between a real client and a real server."""
+
+import asyncio
+import json
+import os
+import subprocess
+import sys
+
+import airline_server
+import anyio
+import paging_server
+import pytest
+import scenario
+from helpers import run_cli
+from mcp import Client, MCPError, StdioServerParameters, types
+from steps import BLOCKED, FIRST, UNKNOWN, calls_of
+
+from experience_loader.integrations.proxy import tasks as proxy_tasks
+from experience_loader.tools import TOOLS
+
+AIRLINE, PAGING = [sys.executable, airline_server.__file__], [sys.executable, paging_server.__file__]
+both_protocols = pytest.mark.parametrize("mode", ["auto", "legacy"])
+
+
+def command(folder, server, *options):
+    return [
+        sys.executable,
+        "-m",
+        "experience_loader",
+        "proxy",
+        "--library",
+        str(folder),
+        *options,
+        "--",
+        *server,
+    ]
+
+
+def through(words, use, **client_options):
+    async def run():
+        parameters = StdioServerParameters(
+            command=words[0], args=words[1:], env=os.environ | {"API_KEY": "k 1"}
+        )
+        with anyio.fail_after(120):
+            async with Client(parameters, **client_options) as client:
+                return await use(client)
+
+    return asyncio.run(run())
+
+
+async def text_of(client, tool, args=None, **options):
+    return (await client.call_tool(tool, args, **options)).content[0].text
+
+
+def request(id_, method, **params):
+    return {"jsonrpc": "2.0", "id": id_, "method": method, "params": params}
+
+
+def exchange(words, *messages):
+    """Send everything, leave, and collect the answers by id."""
+    lines = [message if isinstance(message, bytes) else json.dumps(message).encode() for message in messages]
+    done = subprocess.run(words, input=b"\r\n".join(lines), capture_output=True, timeout=120)
+    return {answer["id"]: answer for answer in map(json.loads, done.stdout.splitlines())}, done
+
+
+@both_protocols
+def test_the_scenario(folder, mode):
+    async def use(client):
+        found = await text_of(client, "search_experience", {"query": scenario.USER_MESSAGE})
+        assert all(uri in found for uri in scenario.OFFERED)
+        results = [await client.call_tool(step.tool, step.args) for step in scenario.CALLS]
+        assert [result.is_error for result in results] == [step.held for step in scenario.CALLS]
+        ran = (await client.call_tool("ran")).structured_content["calls"]
+        ledger = (await client.call_tool("track_intent")).structured_content
+        scenario.verify(
+            [result.content[0].text for result in results], list(map(tuple, ran)), ledger, scenario.CALLS
+        )
+
+    through(command(folder, AIRLINE), use, mode=mode)
+
+
+@both_protocols
+def test_everything_else_passes_through(folder, mode):
+    changed, working = asyncio.Event(), asyncio.Event()
+
+    async def on_message(message):
+        if isinstance(message, types.ToolListChangedNotification):
+            changed.set()
+
+    async def on_progress(*_):
+        working.set()
+
+    async def on_question(*_):
+        return types.ElicitResult(action="decline")
+
+    async def use(client):
+        assert client.instructions.startswith("Be brief.") and "search_experience" in client.instructions
+        listed = (await client.list_tools()).tools
+        async with Client(airline_server.server) as direct:
+            assert [tool for tool in listed if tool.name not in TOOLS] == (await direct.list_tools()).tools
+        assert [str(one.uri) for one in (await client.list_resources()).resources] == ["airline://policy"]
+        assert (await client.read_resource("airline://policy")).contents[0].text == "No smoking. 禁止吸烟"
+        assert len((await client.list_resource_templates()).resource_templates) == 1
+        assert (await client.read_resource("airline://airports/BOS")).contents[0].text == "Airport BOS"
+        assert [prompt.name for prompt in (await client.list_prompts()).prompts] == ["greet"]
+        assert (await client.get_prompt("greet", {"name": "me"})).messages[0].content.text == "Greet me"
+        completed = await client.complete(types.PromptReference(name="greet"), {"name": "name", "value": "B"})
+        assert completed.completion.values == ["BOS"]
+        assert await text_of(client, "environment", {"name": "API_KEY"}) == "k 1"
+
+        slow = asyncio.create_task(client.call_tool("slow", progress_callback=on_progress))
+        await working.wait()
+        slow.cancel()
+        while "cancelled" not in await text_of(client, "ran"):
+            await asyncio.sleep(0.01)
+
+        if mode == "legacy":
+            assert await text_of(client, "confirm") == "decline"
+            await client.call_tool("grow", {"name": "track_intent"})
+            await changed.wait()
+        else:
+            async with client.listen(tools_list_changed=True) as changes:
+                await client.call_tool("grow", {"name": "track_intent"})
+                await anext(changes)
+
+        # The server now has a name of ours, and next the name that this one is moved to.
+        await client.call_tool("grow", {"name": "upstream_track_intent"})
+        names = [tool.name for tool in (await client.list_tools(cache_mode="bypass")).tools]
+        assert len(set(names)) == len(names) == len(listed) + 2
+        assert "may_end" in await text_of(client, "track_intent")
+        assert await text_of(client, "upstream_track_intent") == "the server's track_intent"
+        assert await text_of(client, "upstream_upstream_track_intent") == "the server's upstream_track_intent"
+
+    through(
+        command(folder, AIRLINE), use, mode=mode, message_handler=on_message, elicitation_callback=on_question
+    )
+
+
+def test_annotations_flags_conversations_and_a_stored_task(folder, library):
+    library.task(id="t").observe("get_reservation_details", FIRST, scenario.RESERVATIONS["AAA111"])
+
+    async def use(client):
+        for tool in ("baggage", "refund"):  # Called before any listing. Neither makes the record stale.
+            await client.call_tool(tool, FIRST)
+        assert BLOCKED in await text_of(client, "cancel_reservation", FIRST)
+        other = {proxy_tasks.CONVERSATION_KEY: "other"}
+        assert UNKNOWN in await text_of(client, "cancel_reservation", FIRST, meta=other)
+        await client.call_tool("upgrade", FIRST)
+        for _ in range(2):
+            assert "may have been changed by upgrade" in await text_of(client, "cancel_reservation", FIRST)
+        await client.call_tool("fetch_reservation", FIRST)
+        library.task(id="t").dismiss(scenario.CANCELLATION, reason="a supervisor agreed")
+        assert "cancelled" in await text_of(client, "cancel_reservation", FIRST)
+
+    through(
+        command(
+            folder, AIRLINE, "--task", "t", "--mode", "enforce", "--now", "2024-05-15", "--encoder", "none"
+        ),
+        use,
+    )
+    assert ("refund", False) in calls_of(library.task(id="t"))
+
+
+def test_a_long_pause_starts_a_new_task_unless_it_is_named(library, monkeypatch):
+    clock = [0]
+    monkeypatch.setattr(proxy_tasks.time, "time", lambda: clock[0])
+    tasks = proxy_tasks.Tasks(library, mode=None, now=None, stored=None, idle_seconds=60)
+    named, seen = {"_meta": {proxy_tasks.CONVERSATION_KEY: "unnamed"}}, []
+    for clock[0] in (0, 59, 118, 179):
+        seen.append((tasks.for_call({}), tasks.for_call(named)))
+    assert seen[0] == seen[1] == seen[2] and seen[0][0] is not seen[0][1]
+    assert seen[3][0] is not seen[0][0] and seen[3][1] is seen[0][1]
+
+
+def test_a_dying_server_fails_the_call_and_says_why(folder):
+    async def use(client):
+        with pytest.raises(MCPError, match="exited with code 3"):
+            await client.call_tool("crash")
+
+    through(command(folder, AIRLINE), use)
+
+
+@pytest.mark.parametrize(
+    ("server", "said"),
+    [
+        (["no-such-server --stdio"], "cannot be started"),
+        ([sys.executable, "-c", "raise SystemExit(7)"], "exited with code 7"),
+        ([], "Missing argument"),
+    ],
+)
+def test_a_server_that_does_not_start_is_one_line(folder, server, said):
+    done = run_cli("proxy", "--library", folder, "--", *server, input="")
+    assert done.returncode and not done.stdout and said in done.stderr and done.stderr.count("\n") == 1
+
+
+def test_pages_bad_lines_and_batches(folder, library):
+    cancel = {"name": "cancel_reservation", "arguments": FIRST}
+    long = {"name": "first", "arguments": {"text": "長\u2028" * 500_000}, "_meta": {"trace": 1}}
+    answers, done = exchange(
+        command(folder, PAGING, "--task", "t"),
+        b"\xef\xbb\xbf" + json.dumps(request(1, "tools/list")).encode(),
+        request("1", "tools/list", cursor="second"),
+        b"",
+        b"{not json \xff",
+        [request(2, "tools/call", **cancel), request(3, "tools/call", **cancel)],
+        request(4, "tools/call", name="first", arguments=[1]),
+        request(5, "tools/call", name="unknown"),
+        request(6, "tools/call", **long),
+        request(7, "tools/call", name="search_experience", arguments={}),
+    )
+    assert [tool["name"] for tool in answers[1]["result"]["tools"]] == ["first", *TOOLS]
+    assert answers[1]["result"]["nextCursor"] == "second"
+    assert [tool["name"] for tool in answers["1"]["result"]["tools"]] == ["second"]
+    assert [answers[id_]["error"]["code"] for id_ in (None, 4, 5)] == [-32700, -32602, -32601]
+    # The second was sent before the first was answered, so it is no retry.
+    assert [answers[id_]["result"].get("isError") for id_ in (2, 3, 7)] == [True, True, True]
+    assert json.loads(answers[6]["result"]["content"][0]["text"]) == long
+    assert len(answers) == 9 and done.returncode == 0 and done.stderr.split() == [b"Listening..."]
+    assert calls_of(library.task(id="t")) == [("unknown", False), ("first", True)]
+
+
+def test_a_server_without_tools_gets_ours(folder):
+    async def use(client):
+        assert client.server_capabilities.tools is not None
+        assert [tool.name for tool in (await client.list_tools()).tools] == list(TOOLS)
+
+    through(command(folder, [*PAGING, "--no-tools"]), use)
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no SIGTERM to handle")
+def test_ending_the_proxy_ends_the_server(folder):
+    with subprocess.Popen(
+        command(folder, PAGING), stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+    ) as proxy:
+        print(json.dumps(request(1, "custom/pid")), file=proxy.stdin, flush=True)
+        server = json.loads(proxy.stdout.readline())["result"]["pid"]
+        proxy.terminate()
+        assert proxy.wait(60) == 143
+    with pytest.raises(ProcessLookupError):
+        os.kill(server, 0)

@@ -1,0 +1,15 @@
+"""Single steps for tests of the integrations, in the scenario's library."""
+
+from scenario import Answer, Call
+
+from experience_loader.task import history_of
+
+FIRST = {"reservation_id": "AAA111"}
+READ, CANCEL, BYE = Call("get_reservation_details", FIRST), Call("cancel_reservation", FIRST), Answer("Bye.")
+OPEN = Call("track_intent", {"open": ["cancel AAA111"]})
+# What a hold of CANCEL says when the reservation has been read, and when it has not.
+BLOCKED, UNKNOWN = "blocks it", "has not been read yet"
+
+
+def calls_of(task):
+    return [(call["tool"], call["ok"]) for call in history_of(task).state.facts.calls]
