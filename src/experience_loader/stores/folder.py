@@ -1,7 +1,6 @@
 """A library that is a folder of Markdown."""
 
 import os
-import re
 import stat
 import time
 import unicodedata
@@ -14,12 +13,11 @@ from experience_loader.errors import ExperienceError
 from experience_loader.format import settings
 from experience_loader.format.text import encodable
 from experience_loader.format.uris import Kind, file_of
+from experience_loader.stores.layout import DRAWERS, RECORD, is_hidden, is_other, other
 from experience_loader.stores.protocol import Drawer
 
 _SECOND = 1_000_000_000
 _SIGNS_OF_A_LIBRARY = ("cases", "experiences", "proposals", settings.FILE)
-_DRAWERS = {"pending": "proposals", "rejected": "proposals/rejected", "history": "proposals/history"}
-_RECORD = re.compile(r"([\w-]+)\.json", re.ASCII)
 _RECORD_BYTES = 200 * limits.FILE_BYTES
 
 
@@ -54,16 +52,26 @@ class FolderStore:
             raise ExperienceError(f"{settings.FILE}: {error}") from None
 
     def records(self, drawer: Drawer) -> list[str]:
-        folder = self._inside(self.root / _DRAWERS[drawer])
+        folder = self._inside(self.root / DRAWERS[drawer])
         try:
-            return sorted(found[1] for name in os.listdir(folder) if (found := _RECORD.fullmatch(name)))  # noqa: PTH208
+            return sorted(found[1] for name in os.listdir(folder) if (found := RECORD.fullmatch(name)))  # noqa: PTH208
         except FileNotFoundError:
             return []
         except OSError as error:
             raise ExperienceError(f"{folder} cannot be listed: {error.strerror}.") from None
 
     def read_record(self, drawer: Drawer, id: str) -> bytes:
-        return self._read(self.root / _DRAWERS[drawer] / f"{id}.json", _RECORD_BYTES)
+        return self._read(self.root / DRAWERS[drawer] / f"{id}.json", _RECORD_BYTES)
+
+    def others(self) -> list[str]:
+        paths = []
+        for folder, below, names in os.walk(self.root, onerror=_cannot_list):
+            below[:] = [name for name in below if not is_hidden(name)]
+            paths += [Path(folder, name).relative_to(self.root).as_posix() for name in names]
+        return sorted(filter(is_other, paths))
+
+    def read_other(self, path: str) -> bytes:
+        return self._read(self.root / other(path), _RECORD_BYTES)
 
     def writing(self) -> AbstractContextManager[object]:
         from experience_loader.stores.disk import locked  # Only writers pay for the import.
@@ -73,7 +81,7 @@ class FolderStore:
                 f"{self.identity} is read-only. Work on a copy: experience-loader init --starter "
                 f"{self.identity.removeprefix('starter:')}"
             )
-        return locked(self._inside(self.root / _DRAWERS["pending"] / ".lock"))
+        return locked(self._inside(self.root / DRAWERS["pending"] / ".lock"))
 
     def write(self, kind: Kind, name: str, data: bytes | None) -> None:
         self._put(self._path(kind, name), data)
@@ -81,7 +89,10 @@ class FolderStore:
     def write_record(self, drawer: Drawer, id: str, data: bytes | None) -> None:
         if len(data or b"") > _RECORD_BYTES:
             raise ExperienceError(f"A proposal cannot be over {_RECORD_BYTES:,} bytes. Split its source.")
-        self._put(self.root / _DRAWERS[drawer] / f"{id}.json", data)
+        self._put(self.root / DRAWERS[drawer] / f"{id}.json", data)
+
+    def write_other(self, path: str, data: bytes | None) -> None:
+        self._put(self.root / other(path), data)
 
     def _path(self, kind: Kind, name: str) -> Path:
         path = self.root / file_of(kind, name)
@@ -112,7 +123,7 @@ class FolderStore:
                 raise ExperienceError(f"{folder} is a link that leads out of the library, so it is refused.")
             with os.scandir(folder) as entries:
                 for entry in entries:
-                    if entry.name.startswith((".", "~$")):
+                    if is_hidden(entry.name):
                         continue
                     if entry.is_dir(follow_symlinks=False):
                         yield from self._markdown_files(Path(entry.path), f"{prefix}{entry.name}/")
@@ -139,6 +150,10 @@ class FolderStore:
         if len(data) > most:
             raise ExperienceError(f"The file is over the limit of {most:,} bytes. Split it.")
         return data
+
+
+def _cannot_list(error: OSError) -> None:
+    raise ExperienceError(f"{error.filename} cannot be listed: {error.strerror}.")
 
 
 def _stamp(entry: os.DirEntry[str], now: int) -> str:

@@ -37,6 +37,12 @@ class OverlayStore:
     def read_record(self, drawer: Drawer, id: str) -> bytes:
         return self._base.read_record(drawer, id)
 
+    def others(self) -> list[str]:
+        return self._base.others()
+
+    def read_other(self, path: str) -> bytes:
+        return self._base.read_other(path)
+
     def writing(self) -> AbstractContextManager[object]:
         _refuse()
 
@@ -44,6 +50,9 @@ class OverlayStore:
         _refuse()
 
     def write_record(self, drawer: Drawer, id: str, data: bytes | None) -> None:
+        _refuse()
+
+    def write_other(self, path: str, data: bytes | None) -> None:
         _refuse()
 
 

@@ -30,6 +30,11 @@ class Store(Protocol):
 
     def read_record(self, drawer: Drawer, id: str) -> bytes: ...
 
+    def others(self) -> list[str]:
+        """The paths of the remaining files (see `layout.is_other`), such as trajectories and `library.toml`."""
+
+    def read_other(self, path: str) -> bytes: ...
+
     def writing(self) -> AbstractContextManager[object]:
         """Keeps other writers out, in any process. A store that is read-only says so here."""
 
@@ -38,3 +43,6 @@ class Store(Protocol):
 
     def write_record(self, drawer: Drawer, id: str, data: bytes | None) -> None:
         """As `write`."""
+
+    def write_other(self, path: str, data: bytes | None) -> None:
+        """As `write`. This is how settings are written too. A path that `layout.other` refuses is an error."""

@@ -1,0 +1,52 @@
+"""What the path of a file in a memories folder says that it is."""
+
+import re
+
+from experience_loader.errors import ExperienceError
+from experience_loader.stores.protocol import Drawer
+
+DRAWERS: dict[Drawer, str] = {
+    "pending": "proposals",
+    "rejected": "proposals/rejected",
+    "history": "proposals/history",
+}
+RECORD = re.compile(r"([\w-]+)\.json", re.ASCII)
+_ESCAPING = re.compile(r"\A[A-Za-z]:|[\\\0]|(?:\A|/)\.{0,2}(?:/|\Z)")
+# Any other hidden file is not the library's: it may be a secret, a lock or part of a repository.
+_HIDDEN_BUT_OURS = (
+    ".abstract.md",
+    ".overview.md",
+    ".relations.json",
+    ".gitattributes",
+    ".gitignore",
+    ".gitkeep",
+)
+
+
+def is_hidden(name: str) -> bool:
+    """`~$` begins the lock file of an office program."""
+    return name.startswith((".", "~$"))
+
+
+def stays_inside(path: str) -> bool:
+    """Whether a relative path leads to a file below its folder, on any system."""
+    return not _ESCAPING.search(path)
+
+
+def is_other(path: str) -> bool:
+    """Whether a file belongs to a library without being a case, an experience or a record."""
+    *folders, name = path.split("/")
+    if not stays_inside(path) or any(map(is_hidden, folders)):
+        return False
+    if is_hidden(name):
+        return name in _HIDDEN_BUT_OURS
+    if folders[:1] in (["cases"], ["experiences"]):
+        return not name.lower().endswith(".md")
+    return not ("/".join(folders) in DRAWERS.values() and RECORD.fullmatch(name))
+
+
+def other(path: str) -> str:
+    """The path itself, if `Store.write_other` may take it."""
+    if not is_other(path):
+        raise ExperienceError(f"{path[:200]!r} cannot be the path of a file in a library.")
+    return path
