@@ -4,6 +4,7 @@ python run.py demo
 python run.py test [pytest options]
 """
 
+import compileall
 import os
 import subprocess
 import sys
@@ -29,6 +30,8 @@ def set_up(*, with_test_tools: bool) -> None:
     environment = {**os.environ, "UV_PROJECT_ENVIRONMENT": str(ROOT / ".venv")}
     sync = [uv, "sync", "--frozen", "--quiet", "--python", program(".uv", "python"), *selection]
     subprocess.run(sync, cwd=ROOT, env=environment, check=True)
+    # uv compiles what it installs, but our own source stays where it is.
+    compileall.compile_dir(ROOT / "src", quiet=1)
 
 
 def main(arguments: list[str]) -> int:

@@ -54,8 +54,9 @@ def from_check(name: str, uri: str, mode: Mode, verdict: Verdict, finding: Findi
     if finding.blocks and not undecided:
         way_out = f'If current policy says otherwise, call {call}, dismiss_reason="...") and retry.'
         next_step = (
-            "If the call is at fault or the rule names a look-up, see to that. Otherwise tell the user why it cannot be done, and go on with "
-            f"their other requests. {_HOST_ONLY if mode == 'enforce' else way_out}"
+            "If the call is at fault or the rule names a look-up, see to that. Otherwise tell the user why it "
+            "cannot be done, and go on with their other requests. "
+            f"{_HOST_ONLY if mode == 'enforce' else way_out}"
         )
         return Objection(
             "stop", mode, key, False, f"{name} blocks it{about}: {why}. {finding.describe()}", next_step, uri
