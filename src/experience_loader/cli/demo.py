@@ -1,6 +1,7 @@
 """`demo`: the user, the agent and the airline are scripted; every verdict and hold is the product's own."""
 
 import json
+import re
 import shutil
 import textwrap
 from collections.abc import Iterator
@@ -11,7 +12,7 @@ import click
 from experience_loader.cli import options
 from experience_loader.cli.output import COLOURS, show, show_json
 from experience_loader.gate.guard import Decision
-from experience_loader.library import Library
+from experience_loader.library import Library, uncounted
 from experience_loader.task import Task
 
 _LIBRARY, _NOW = "starter:airline", "2025-03-10T09:00:00"
@@ -34,6 +35,8 @@ _NEXT_DAY = {"cabin": "basic_economy", "flights": [{"flight_number": "XL100", "d
 _ONE_BAG = {"total_baggages": 1, "nonfree_baggages": 1}
 _COLOURS = COLOURS | {"user": "cyan", "agent": "cyan"}
 _LABEL_WIDTH = 13
+# A hold is written for a model. A first-time reader can do without its raw values and its dismissal call.
+_FINE_PRINT = re.compile(r" \(args\..*| If current policy.*")
 
 
 class Step(NamedTuple):
@@ -51,7 +54,7 @@ Scene = Iterator[Step]
 @options.as_json
 def demo_command(encoder: str | None, as_json: bool) -> None:
     """Play a short conversation through the real search, gate, guard and ledger."""
-    task = Library(_LIBRARY, encoder=encoder).task(now=_NOW)
+    task = uncounted(Library(_LIBRARY, encoder=encoder)).task(now=_NOW)
     scenes = {
         "Search finds the experience": list(_search(task)),
         "The gate drops it when a fact arrives": list(_gate(task)),
@@ -63,7 +66,7 @@ def demo_command(encoder: str | None, as_json: bool) -> None:
         played = [{"title": title, "steps": [s._asdict() for s in steps]} for title, steps in scenes.items()]
         show_json({"library": _LIBRARY, "now": _NOW, "scenes": played, "ledger": task.ledger()})
         return
-    show(f"A careless agent on {_LIBRARY}. Its moves are scripted; the verdicts are live.", wrap=True)
+    show(f"A careless agent on {_LIBRARY}. Its moves are scripted, the verdicts real.", wrap=True)
     for number, (title, steps) in enumerate(scenes.items(), 1):
         show(f"\n{number}. {title}", bold=True)
         for step in steps:
@@ -122,7 +125,7 @@ def _verdict(task: Task, experience: str) -> Step:
 
 
 def _decision(decision: Decision, if_silent: str = "") -> Step:
-    return Step(decision.action, decision.message or if_silent, decision.to_dict())
+    return Step(decision.action, _FINE_PRINT.sub(" …", decision.message) or if_silent, decision.to_dict())
 
 
 def _ledger(task: Task) -> Step:
@@ -135,7 +138,9 @@ def _show_step(step: Step) -> None:
     lines = [
         part
         for line in step.text.split("\n")
-        for part in textwrap.wrap(line, width, subsequent_indent="  ", break_long_words=False)
+        for part in textwrap.wrap(
+            line, width, subsequent_indent="  " * line.startswith("- "), break_long_words=False
+        )
     ]
     label = click.style(step.label.ljust(_LABEL_WIDTH), fg=_COLOURS.get(step.label))
     click.echo(f"   {label}" + f"\n   {'':{_LABEL_WIDTH}}".join(lines))
