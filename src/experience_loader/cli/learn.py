@@ -1,0 +1,143 @@
+"""`learn`."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from experience_loader.cli import options
+from experience_loader.cli.output import count, plain, show, show_json, show_table, warn
+from experience_loader.errors import ExperienceError
+from experience_loader.learning.learn import Harvest, Learned, distinct, mine_transcripts, submit
+from experience_loader.learning.llm import questions
+from experience_loader.learning.llm.dialogue import ask_all
+from experience_loader.learning.llm.endpoint import Endpoint
+from experience_loader.learning.llm.examiner import Examiner
+from experience_loader.learning.mining import read_run
+from experience_loader.library import Library
+from experience_loader.proposals import Proposal, ensure_writable
+from experience_loader.transcripts import read_conversations
+
+
+@click.command("learn")
+@click.argument("files", nargs=-1, type=click.Path(path_type=Path))
+@click.option("--accept", is_flag=True, help="Take the proposals that lint clean and stop no right call.")
+@click.option("--llm", "reflect", is_flag=True, help="Have a model reflect on the transcripts.")
+@click.option(
+    "--policy", type=click.Path(path_type=Path), help="Have a model turn this document into experiences."
+)
+@click.option("--add-checks", is_flag=True, help="Have a model add checks to the experiences that have none.")
+@click.option(
+    "--llm-url",
+    metavar="URL",
+    envvar="EXPERIENCE_LLM_URL",
+    show_envvar=True,
+    help="An OpenAI-compatible API.",
+)
+@click.option(
+    "--llm-model", metavar="NAME", envvar="EXPERIENCE_LLM_MODEL", show_envvar=True, help="Its model."
+)
+@click.option(
+    "--llm-key", metavar="KEY", envvar="EXPERIENCE_LLM_KEY", show_envvar=True, help="Its key, if any."
+)
+@click.option(
+    "--llm-timeout",
+    metavar="SECONDS",
+    type=click.FloatRange(min=0, max=86_400, min_open=True),
+    default=300,
+    envvar="EXPERIENCE_LLM_TIMEOUT",
+    show_envvar=True,
+    show_default=True,
+    help="How long one answer may take.",
+)
+@options.now
+@options.library
+@options.as_json
+def learn_command(
+    library: Library,
+    files: tuple[Path, ...],
+    accept: bool,
+    reflect: bool,
+    policy: Path | None,
+    add_checks: bool,
+    llm_url: str | None,
+    llm_model: str | None,
+    llm_key: str | None,
+    llm_timeout: float,
+    now: str | None,
+    as_json: bool,
+) -> int:
+    """Propose experience from transcripts, with no model unless you ask for one."""
+    if not files and (reflect or not (policy or add_checks)):
+        raise click.UsageError("Name the transcripts to learn from: experience-loader learn FILE...")
+    endpoint = None
+    if reflect or policy or add_checks:
+        if not llm_url:
+            raise ExperienceError(
+                "This needs a model. Name its endpoint with --llm-url or EXPERIENCE_LLM_URL."
+            )
+        endpoint = Endpoint(llm_url, model=llm_model or "", key=llm_key or "", timeout=llm_timeout)
+    policy_text = options.text_or_file(f"@{policy}") if policy else ""
+    if policy and not policy_text.strip():
+        raise ExperienceError(f"{policy} is empty.")
+    ensure_writable(library)
+
+    warnings: list[str] = []
+    conversations = distinct(read_conversations(files, warnings.append))
+    harvest: Harvest
+    if endpoint is None:
+        harvest = mine_transcripts(library, conversations, now)
+    else:
+        runs = [read_run(library, conversation, now) for conversation in conversations]
+        asked = [
+            *(questions.about_policy(policy.name, policy_text, runs) if policy else ()),
+            *(questions.about_runs(runs) if reflect else ()),
+            *(questions.about_prose(library, runs) if add_checks else ()),
+        ]
+        if not conversations:
+            warnings.append(
+                "With no transcripts, no check has been replayed. Name some as well to test them."
+            )
+        harvest = ask_all(library, endpoint, Examiner(library, runs, now), asked, _show_progress)
+    learned = submit(library, harvest, conversations, now=now, accept=accept)
+
+    if as_json:
+        show_json(learned.to_dict() | {"warnings": warnings})
+    else:
+        _show_learned(learned)
+        for warning in warnings:
+            warn(warning)
+    for failure in learned.failures:
+        click.secho(plain(f"Failed: {failure.about}: {failure.reason}"), fg="red", err=True)
+    return int(bool(learned.failures))
+
+
+def _show_progress(text: str) -> None:
+    if sys.stderr.isatty():
+        click.echo(plain(text), err=True)
+
+
+def _show_learned(learned: Learned) -> None:
+    proposals, accepted = learned.proposals + learned.pending, {proposal.id for proposal in learned.accepted}
+    earlier = [f"{len(learned.pending):,} already waiting"] if learned.pending else []
+    earlier += [f"{learned.known:,} already known or rejected"] if learned.known else []
+    found = count(len(learned.proposals), "new proposal") if learned.proposals else "nothing new"
+    show(f"{count(learned.conversations, 'conversation')}: {', '.join([found, *earlier])}.")
+    if not proposals:
+        return
+    show()
+    show_table(
+        ("id", "experience", "kind", "cases", "refusals foreseen", "right calls stopped", "status"),
+        [(*_row(proposal), "accepted" if proposal.id in accepted else "waiting") for proposal in proposals],
+    )
+    for proposal in proposals:
+        for reason in learned.left.get(proposal.id, ()):
+            show(f"{proposal.name} was left for review. {reason}", colour="yellow", wrap=True)
+    if len(accepted) < len(proposals):
+        show("\nRead one with `experience-loader review show ID`, and take it with `review accept ID`.")
+
+
+def _row(proposal: Proposal) -> tuple[object, ...]:
+    cases, replay = sum(edit.kind == "cases" for edit in proposal.edits), proposal.replay
+    tried = (replay.refusals_foreseen, replay.right_calls_stopped) if replay else ("-", "-")
+    return proposal.id, proposal.name, proposal.kind, cases, *tried

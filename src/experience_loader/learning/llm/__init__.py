@@ -1,0 +1,1 @@
+"""Learning with a language model, behind any OpenAI-compatible endpoint."""

@@ -1,0 +1,122 @@
+"""A model's reply, read into drafts. The messages of the errors here go back to the model."""
+
+import json
+import re
+from typing import Any
+
+from experience_loader.errors import ExperienceError
+from experience_loader.format.markers import BLOCKED, COMPLETED, find_markers
+from experience_loader.proposals import Draft, Line
+
+_MOST_ITEMS = 30
+_MOST_STARTS = 200
+
+
+def _object(**fields: Any) -> dict[str, Any]:
+    return {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
+
+
+def _list(item: dict[str, Any]) -> dict[str, Any]:
+    return {"type": "array", "items": item, "maxItems": _MOST_ITEMS}
+
+
+_TEXT = {"type": "string"}
+_CLAUSES = _list(_object(text=_TEXT, check=_TEXT))
+EXPERIENCES = _object(
+    experiences=_list(
+        _object(
+            name=_TEXT,
+            situation=_CLAUSES,
+            tools=_list(_TEXT),
+            exclusions=_CLAUSES,
+            approach=_list(_object(text=_TEXT, blocked_reason=_TEXT, check=_TEXT)),
+            reflect=_list(_TEXT),
+            requests=_list(_TEXT),
+        )
+    )
+)
+CHECKS = _object(tools=_list(_TEXT), checks=_list(_object(clause={"type": "integer"}, check=_TEXT)))
+
+
+def json_in(reply: str, key: str) -> dict[str, Any]:
+    """The object that has `key`, whatever prose, fences or thinking stand around it."""
+    text = reply.rpartition("</think>")[2]
+    decoder, found, end = json.JSONDecoder(strict=False), None, 0
+    for start in [match.start() for match in re.finditer(r"[{\[]", text)][:_MOST_STARTS]:
+        if start >= end:
+            try:
+                value, end = decoder.raw_decode(text, start)
+            except (ValueError, RecursionError):
+                continue
+            if isinstance(value, dict) and key in value:
+                found = value  # A later one corrects an earlier one.
+    if found is None:
+        raise ExperienceError(f'The reply has no complete JSON object with the key "{key}".')
+    return found
+
+
+def items(owner: dict[str, Any], key: str) -> list[Any]:
+    value = owner.get(key)
+    if value is None or isinstance(value, str):
+        return [value] if value else []
+    if not isinstance(value, list) or len(value) > _MOST_ITEMS:
+        raise ExperienceError(f'"{key}" must be a list of at most {_MOST_ITEMS} items.')
+    return value
+
+
+def texts(owner: dict[str, Any], key: str) -> list[str]:
+    values = [value.get("text") if isinstance(value, dict) else value for value in items(owner, key)]
+    if not all(isinstance(value, str) for value in values):
+        raise ExperienceError(f'"{key}" must be a list of strings.')
+    return [value.strip() for value in map(str, values) if value.strip()]
+
+
+def check_of(given: dict[str, Any]) -> str | None:
+    return re.sub(r"^when\s*:\s*", "", _text(given, "check").strip("`")) or None
+
+
+def draft_of(given: object, origin: str) -> Draft:
+    if not isinstance(given, dict):
+        raise ExperienceError('Each item of "experiences" must be an object.')
+    draft = Draft(
+        name=_text(given, "name"),
+        situation=_lines(given, "situation"),
+        exclusions=_lines(given, "exclusions"),
+        tools=tools_of(given),
+        approach=_lines(given, "approach"),
+        reflect=texts(given, "reflect"),
+        cases=texts(given, "requests"),
+        origin=origin,
+    )
+    if not (draft.name and draft.situation and draft.approach):
+        raise ExperienceError('An experience needs a "name", a "situation" and an "approach".')
+    return draft
+
+
+def tools_of(given: dict[str, Any]) -> list[str]:
+    return [tool.strip("`") for tool in texts(given, "tools")]
+
+
+def _lines(owner: dict[str, Any], part: str) -> list[Line]:
+    lines = []
+    for item in items(owner, part):
+        given = {"text": item} if isinstance(item, str) else item
+        if not isinstance(given, dict) or not _text(given, "text"):
+            raise ExperienceError(f'Each item of "{part}" must be an object with a "text".')
+        text, check, reason = _text(given, "text"), check_of(given), _text(given, "blocked_reason")
+        for marker in reversed(find_markers(text)):  # Markers are ours to write.
+            text, reason = text[: marker.span[0]] + text[marker.span[1] :], reason or marker.reason
+        if part == "approach" and check and not reason:
+            raise ExperienceError('A step may have a "check" only if it has a "blocked_reason".')
+        blocks = part == "approach" and bool(reason)
+        lines.append(Line(text.strip(), check, BLOCKED if blocks else None, reason if blocks else ""))
+    if part == "approach" and lines and not lines[-1].marker:
+        lines[-1] = lines[-1]._replace(marker=COMPLETED)
+    return lines
+
+
+def _text(owner: dict[str, Any], key: str) -> str:
+    value = owner.get(key)
+    if value is not None and not isinstance(value, str):
+        raise ExperienceError(f'"{key}" must be a string.')
+    return (value or "").strip()

@@ -1,0 +1,92 @@
+"""What is wrong with a model's draft, in words that the model can act on."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from experience_loader.format.markers import BLOCKED
+from experience_loader.format.text import shorten
+from experience_loader.gate.names import is_listed
+from experience_loader.learning import trial
+from experience_loader.learning.audit import Audit
+from experience_loader.learning.mining import Run
+from experience_loader.library import Library
+from experience_loader.proposals import Draft, Proposal, applied, findings, preview
+from experience_loader.proposals.outlook import experiences
+from experience_loader.transcripts.conversation import Call
+
+_STOPS_SHOWN = 3
+
+
+class Examiner:
+    def __init__(self, library: Library, runs: Sequence[Run], now: str | None) -> None:
+        self._library = library
+        self._runs = runs
+        self._now = now
+
+    def problems(self, draft: Draft, *, needs_a_refusal: bool) -> list[str]:
+        """Each stage runs only on what has passed the one before."""
+        proposal = preview(self._library, draft)
+        return (
+            [*proposal.notes, *self._from_lint(proposal)]
+            or list(self._unseen_names(proposal))
+            or list(self._false_stops(proposal))
+            or (list(self._unfounded(draft)) if needs_a_refusal else [])
+        )
+
+    def _from_lint(self, proposal: Proposal) -> Iterator[str]:
+        for problem in findings(self._library, proposal):
+            # A person's prose exclusion may be beyond any check. It is left for the reviewer.
+            if problem.level == "error" or proposal.kind == "new":
+                yield f"{problem.message} {problem.fix}{_check_on(proposal, problem.line)}"
+
+    def _unseen_names(self, proposal: Proposal) -> Iterator[str]:
+        runs = self._calling(proposal)
+        if runs and any(c.check for _, after in experiences(proposal) if after for c in after.clauses):
+            audit = Audit(applied(self._library, proposal))
+            audit.run((run.conversation for run in runs), self._now)
+            for problem in audit.problems():
+                check = _check_on(proposal, problem.line)
+                if problem.level == "error" and problem.file == proposal.edits[0].file and check:
+                    yield _hidden(f"{problem.message} {problem.fix}{check}", runs)
+
+    def _false_stops(self, proposal: Proposal) -> Iterator[str]:
+        runs = self._calling(proposal)
+        flags = trial.new_flags(self._library, proposal, [run.conversation for run in runs], now=self._now)
+        wrong = [flag for flag in flags if flag.stops_a_right_call]
+        for flag in wrong[:_STOPS_SHOWN]:
+            own = [run for run in runs if run.conversation.id == flag.conversation]
+            reason = shorten(_hidden(flag.decision.objections[0].reason, own), 600)
+            yield f"In replay it stops {len(wrong)} call(s) that were right, such as this {flag.call.tool}: {reason}"
+
+    def _unfounded(self, draft: Draft) -> Iterator[str]:
+        """A check that only tells failed runs from passed ones has learned the tasks, and not a rule."""
+        for line in draft.lines("approach"):
+            if line.marker == BLOCKED and line.check:
+                alone = preview(self._library, replace(draft, approach=[line]))
+                conversations = [run.conversation for run in self._calling(alone)]
+                if not trial.try_one(self._library, alone, conversations, now=self._now).refusals_foreseen:
+                    yield f"No tool refused a call for which this is true, so leave the check empty: {line.check}"
+
+    def _calling(self, proposal: Proposal) -> list[Run]:
+        """The runs with a call to the proposal's tools; all of them, if it names none."""
+        tools = [tool for _, after in experiences(proposal) if after for tool in after.tools]
+        return [
+            run
+            for run in self._runs
+            if not tools
+            or any(attempt.facts.tool in tools for attempt in run.attempts)
+            or any(isinstance(step, Call) and is_listed(step.tool, tools) for step in run.conversation.steps)
+        ]
+
+
+def _check_on(proposal: Proposal, line: int) -> str:
+    clauses = (clause for _, after in experiences(proposal) if after for clause in after.clauses)
+    return "".join(
+        f" The check: {clause.check}" for clause in clauses if clause.line == line and clause.check
+    )
+
+
+def _hidden(text: str, runs: Sequence[Run]) -> str:
+    for run in runs:
+        text = run.people.hide(text)
+    return text

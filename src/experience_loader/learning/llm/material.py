@@ -1,0 +1,124 @@
+"""Transcripts and policies, cut to a size that a model can take and stripped of personal details."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from experience_loader.format.text import shorten
+from experience_loader.gate.identity import RecordFinder
+from experience_loader.gate.names import bare_tool
+from experience_loader.gate.results import open_result
+from experience_loader.learning.mining import Run
+from experience_loader.learning.mining.people import is_personal_field
+from experience_loader.learning.shapes import Shape
+from experience_loader.masking import mask
+from experience_loader.tools import TOOLS
+from experience_loader.transcripts.conversation import Call, Result, Said
+from experience_loader.values import to_json
+
+RUN_CHARACTERS = 5_000
+POLICY_CHARACTERS = 12_000
+_FACTS_CHARACTERS = 6_000
+_STEP_CHARACTERS = 500
+_OUTCOMES = {True: "passed", False: "failed", None: "outcome unknown"}
+
+
+def transcript(run: Run) -> str:
+    """A long run loses its middle: the request is at the start, and what came of it at the end."""
+    lines = [line for step in run.conversation.steps if (line := _line(run, step))]
+    room, head, tail = RUN_CHARACTERS, lines[:2], list[str]()
+    for line in reversed(lines[2:]):
+        room -= len(line)
+        if room < sum(map(len, head)):
+            tail.append("(steps left out)")
+            break
+        tail.append(line)
+    return "\n".join([f"Run ({_OUTCOMES[run.conversation.passed]}):", *head, *reversed(tail)])
+
+
+def _line(run: Run, step: Said | Call | Result) -> str:
+    if isinstance(step, Said):
+        label, text = "user" if step.by_user else "agent", step.text
+    elif bare_tool((step if isinstance(step, Call) else step.call).tool) in TOOLS:
+        return ""  # Our own guidance must not come back as a lesson.
+    elif isinstance(step, Call):
+        label, text = f"call {step.tool}", to_json(_without_people(step.args))
+    else:
+        value, ok, _ = open_result(step.content)
+        label = "result" if (ok if step.ok is None else step.ok) else "failure"
+        text = value if isinstance(value, str) else to_json(_without_people(value))
+    # Cutting comes last, since half a secret is no longer recognised as one.
+    return (
+        f"{label}: {shorten(run.people.hide(text[:20_000], guess=isinstance(step, Said)), _STEP_CHARACTERS)}"
+    )
+
+
+def _without_people(value: Any, outer: str = "") -> Any:
+    if isinstance(value, list):
+        return [_without_people(item, outer) for item in value[:20]]
+    if not isinstance(value, dict):
+        return value
+    return {
+        name: "{detail}"
+        if name != "name" and is_personal_field(f"{outer}.{name}")
+        else _without_people(item, name)
+        for name, item in value.items()
+    }
+
+
+def facts(runs: Sequence[Run]) -> str:
+    """The tools and records that checks can speak of, with their fields."""
+    if not runs:
+        return "No transcripts were given, so the names of tools and fields are not known beyond the text."
+    tools: dict[str, Shape] = defaultdict(Shape)
+    kinds: dict[str, Shape] = defaultdict(Shape)
+    for attempt in (attempt for run in runs for attempt in run.attempts):
+        if attempt.outcome == "accepted":
+            tools["shell" if attempt.command else attempt.action].add(attempt.args)
+            for key, fields in RecordFinder(attempt.action, attempt.args, ()).find(attempt.result):
+                kinds[key.kind].add(fields)
+    sections = (("Tools and their args", tools), ("Kinds of record", kinds))
+    return "\n\n".join(
+        "\n".join([f"{title}:", *(f"- {name} {_outline(shapes[name], name)}" for name in sorted(shapes))])[
+            :_FACTS_CHARACTERS
+        ]
+        for title, shapes in sections
+    )
+
+
+def _outline(shape: Shape, path: str, depth: int = 3) -> str:
+    if shape.item and depth:
+        return f"[{_outline(shape.item, path, depth)}]"
+    if shape.fields and depth:
+        if any(re.search(r"\d{3}", name) for name in shape.fields):
+            return f"map by id of {_outline(next(iter(shape.fields.values())), path, depth - 1)}"
+        inner = list(shape.fields.items())[:30]
+        return (
+            "{" + ", ".join(f"{name}: {_outline(s, f'{path}.{name}', depth - 1)}" for name, s in inner) + "}"
+        )
+    is_category = all(
+        re.fullmatch(r"[a-z][a-z_ ()-]{0,29}", text) and mask(text) == text for text in shape.texts
+    )
+    if 0 < len(shape.texts) <= 8 and is_category and not is_personal_field(path):
+        return "|".join(f'"{text}"' for text in sorted(shape.texts))
+    return "|".join(sorted(shape.types)) or "null"
+
+
+def policy_parts(policy: str) -> Iterator[str]:
+    """Cut at headings if that is enough, else at paragraphs, else at lines."""
+    part = ""
+    for piece in _pieces(policy.strip(), [r"(?m)^(?=#{1,2} )", r"(?m)^(?=#)", r"(?<=\n\n)", r"(?<=[\n.。])"]):
+        if part and len(part) + len(piece) > POLICY_CHARACTERS:
+            yield part
+            part = ""
+        part += piece
+    yield part
+
+
+def _pieces(text: str, breaks: list[str]) -> Iterator[str]:
+    if len(text) <= POLICY_CHARACTERS or not breaks:
+        yield from (text[at : at + POLICY_CHARACTERS] for at in range(0, len(text), POLICY_CHARACTERS))
+    else:
+        for piece in re.split(breaks[0], text):
+            yield from _pieces(piece, breaks[1:])

@@ -1,0 +1,145 @@
+"""The three things that a model is asked: to reflect on runs, to read a policy, and to add checks."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from experience_loader.errors import ExperienceError
+from experience_loader.format.experience import Experience
+from experience_loader.format.markers import BLOCKED, find_markers
+from experience_loader.format.situation import Clause
+from experience_loader.format.text import decode, shorten
+from experience_loader.learning.llm import answers, material, prompts
+from experience_loader.learning.mining import Run
+from experience_loader.learning.mining.actions import Action, actions_in
+from experience_loader.learning.mining.lessons import lessons_of
+from experience_loader.learning.mining.people import People
+from experience_loader.library import Library, source_of
+from experience_loader.proposals import AddCheck, Draft, Revision
+from experience_loader.proposals.draft import digest
+
+ORIGIN = "learn with a model"
+
+_RUNS_OF_A_KIND = 2
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    about: str
+    instructions: str
+    material: str
+    source: str
+    """Stands for the input, so that the same is not learned from twice."""
+    schema: dict[str, Any]
+    split: Callable[[str], list[Any]]
+    """A reply's items, each of which stands or falls alone."""
+    draft: Callable[[Any], Draft]
+    needs_a_refusal: bool = False
+    """Whether a blocking check has to foresee a refusal, since nothing else vouches for it."""
+
+
+def about_runs(runs: Sequence[Run]) -> Iterator[Question]:
+    """One for each action, and one for the runs that looked things up and then did nothing."""
+    facts = material.facts(runs)
+    groups = {action.name: _telling_runs(action) for action in actions_in(runs)}
+    declined = [run for run in runs if _only_looked(run)]
+    groups["requests that led to no change"] = _first_of(
+        [run for run in declined if run.conversation.passed],
+        [run for run in declined if not run.conversation.passed],
+    )
+    for about, chosen in groups.items():
+        if chosen:
+            shown = "\n\n".join(map(material.transcript, chosen))
+            text = f"{facts}\n\nWrite about: {about}\n\n{shown}"
+            yield replace(_for_experiences(about, prompts.REFLECT, text, about + shown), needs_a_refusal=True)
+
+
+def about_policy(name: str, policy: str, runs: Sequence[Run]) -> Iterator[Question]:
+    facts, parts = material.facts(runs), list(material.policy_parts(People().hide(policy)))
+    for number, part in enumerate(parts, 1):
+        about = f"{name}, part {number} of {len(parts)}" if parts[1:] else name
+        yield _for_experiences(about, prompts.POLICY, f"{facts}\n\nThe policy:\n\n{part}", part)
+
+
+def about_prose(library: Library, runs: Sequence[Run]) -> Iterator[Question]:
+    """One for each experience that has no check yet."""
+    catalog, facts = source_of(library).catalog, material.facts(runs)
+    for name, experience in catalog.shelf(fresh=True).active.items():
+        if any(clause.check for clause in experience.clauses):
+            continue
+        clauses = [
+            *experience.clauses,
+            *_blocked_steps(decode(catalog.store.read("experiences", name)), experience),
+        ]
+        numbered = (
+            f"{n}. ({c.role.replace('block', 'blocked step')}) {c.text}" for n, c in enumerate(clauses, 1)
+        )
+        text = People().hide("\n".join(["The experience:\n", experience.body, "\nIts clauses:", *numbered]))
+        if clauses:
+            yield Question(
+                about=name,
+                instructions=prompts.ADD_CHECKS,
+                material=f"{facts}\n\n{text}",
+                source=digest([name, text]),
+                schema=answers.CHECKS,
+                split=_checks_in,
+                draft=partial(_revision, experience, clauses),
+            )
+
+
+def _for_experiences(about: str, instructions: str, text: str, source: str) -> Question:
+    return Question(
+        about=about,
+        instructions=instructions,
+        material=text,
+        source=digest(source),
+        schema=answers.EXPERIENCES,
+        split=lambda reply: answers.items(answers.json_in(reply, "experiences"), "experiences"),
+        draft=partial(answers.draft_of, origin=ORIGIN),
+    )
+
+
+def _telling_runs(action: Action) -> list[Run]:
+    """Some that went well, some that failed, and one for each of the commonest refusals."""
+    good = [use.run for use in action.good_uses() if not _met_an_outage(use.run)]
+    done = (a.run for a in action.attempts if a.outcome == "accepted" and not a.only_looks)
+    failed = [run for run in done if run.conversation.passed is False]
+    return _first_of(good, failed, [lesson.refused[0].run for lesson in lessons_of(action.attempts)])
+
+
+def _only_looked(run: Run) -> bool:
+    has_verdict = run.conversation.passed is not None and not run.guidance and not _met_an_outage(run)
+    return has_verdict and bool(run.attempts) and all(attempt.only_looks for attempt in run.attempts)
+
+
+def _met_an_outage(run: Run) -> bool:
+    return any(attempt.outcome == "outage" for attempt in run.attempts)
+
+
+def _first_of(*kinds: list[Run]) -> list[Run]:
+    return list(dict.fromkeys(run for kind in kinds for run in list(dict.fromkeys(kind))[:_RUNS_OF_A_KIND]))
+
+
+def _blocked_steps(text: str, experience: Experience) -> Iterator[Clause]:
+    for number, row in enumerate(text.split("\n"), 1):
+        if row in experience.body and any(marker.name == BLOCKED for marker in find_markers(row)):
+            yield Clause("block", shorten(row, 400), number)
+
+
+def _checks_in(reply: str) -> list[Any]:
+    answer = answers.json_in(reply, "checks")
+    return [answer] if answers.items(answer, "checks") else []
+
+
+def _revision(experience: Experience, clauses: list[Clause], answer: dict[str, Any]) -> Revision:
+    added = []
+    for item in answers.items(answer, "checks"):
+        number = str(item.get("clause")) if isinstance(item, dict) else ""
+        if number not in map(str, range(1, len(clauses) + 1)):
+            raise ExperienceError(f'Each item of "checks" needs a "clause" from 1 to {len(clauses)}.')
+        clause = clauses[int(number) - 1]
+        if check := answers.check_of(item):
+            added.append(AddCheck(clause.line, check, "" if clause.role == "block" else clause.text))
+    tools = answers.tools_of(answer) if added and not experience.tools else []
+    return Revision(name=experience.name, checks=added, tools=tools, origin=ORIGIN)

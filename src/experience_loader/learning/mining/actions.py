@@ -1,0 +1,62 @@
+"""The actions in a set of runs, and which of their uses are worth imitating."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from experience_loader.gate.names import sounds_read_only, words
+from experience_loader.learning.mining.runs import Attempt, Run, scalars
+from experience_loader.learning.mining.vocabulary import VERBS
+
+
+@dataclass(frozen=True, slots=True)
+class Action:
+    name: str
+    attempts: list[Attempt]
+
+    @property
+    def only_looks(self) -> bool:
+        return all(attempt.only_looks for attempt in self.attempts)
+
+    def uses(self) -> list[Attempt]:
+        """The first accepted one in each run. One that followed our own guidance proves nothing."""
+        first: dict[Run, Attempt] = {}
+        for attempt in self.attempts:
+            is_ad_hoc = attempt.command and attempt.command.is_ad_hoc
+            if attempt.outcome == "accepted" and not (attempt.only_looks or is_ad_hoc):
+                first.setdefault(attempt.run, attempt)
+        name = re.compile(rf"(?<![\w-]){re.escape(self.name)}(?![\w-])")
+        return [use for run, use in first.items() if not name.search(run.guidance)]
+
+    def good_uses(self) -> list[Attempt]:
+        return [use for use in self.uses() if use.run.conversation.passed is not False]
+
+
+def actions_in(runs: Sequence[Run]) -> list[Action]:
+    by_name: dict[str, list[Attempt]] = defaultdict(list)
+    for run in runs:
+        for attempt in run.attempts:
+            by_name[attempt.action].append(attempt)
+    for name, attempts in by_name.items():
+        is_unclear = not (attempts[0].command or sounds_read_only(name) or VERBS.intersection(words(name)))
+        if is_unclear and _is_a_look_up(attempts):
+            for attempt in attempts:
+                attempt.only_looks = True
+    return [Action(name, by_name[name]) for name in sorted(by_name)]
+
+
+def _is_a_look_up(attempts: list[Attempt]) -> bool:
+    """For a name such as `buscar_pedido`: it mostly opens the work, and another tool goes on with its values."""
+    first = {attempt.run: attempt for attempt in reversed(attempts) if attempt.outcome == "accepted"}
+    leads_on = 0
+    for run, attempt in first.items():
+        if isinstance(attempt.result, dict | list):
+            values = {value for value in scalars(attempt.result) if value and type(value) is not bool}
+            later = (
+                other
+                for other in run.after(attempt)
+                if other.action != attempt.action and not other.only_looks
+            )
+            leads_on += any(values.intersection(scalars(other.args)) for other in later)
+    return 2 * leads_on > len(first)

@@ -1,0 +1,105 @@
+"""A coding agent's actions are the commands in its shell calls, such as `git push` or `npm install`."""
+
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from tree_sitter import Node
+
+from experience_loader.gate.coding import words
+from experience_loader.gate.coding.programs import SHELLS, unwrap
+
+# Looking around, moving files and shell plumbing say nothing about how a job is done in a project.
+_PLUMBING = frozenset(
+    ": . [ [[ apply_patch awk basename cat cd chmod cp cut date df diff dirname du echo edit env exit export false fd "
+    "file find find_file goto grep head jq kill less ln ls lsof mkdir mv nl open create patch pkill popd printf ps "
+    "pushd pwd read realpath rg rm rmdir scroll_down scroll_up search_dir search_file sed set sleep sort stat submit "
+    "tail tee test touch tr tree true type uniq unset wait wc whereis which whoami xxd".split()
+)
+_INTERPRETERS = frozenset(("python", "node", "ruby", "php", "perl", "source", "curl", "wget", *SHELLS))
+_LOOKS = frozenset(
+    "status diff log show branch remote rev-parse ls-files blame grep list ls view get describe logs ps info "
+    "version help".split()
+)
+_GROUPS = frozenset("run run-script pip compose pr issue release mod stash remote s3 workspace".split())
+_SUBCOMMAND = re.compile(r"[a-z][a-z0-9:_-]{0,24}")
+_OPTION = re.compile(r"--?[A-Za-z][\w-]{0,40}")
+_PLAIN_SETTING = re.compile(r"[A-Z_]+=[\w.:/-]{0,24}")
+
+
+class Command(NamedTuple):
+    action: str
+    """The program with its subcommand."""
+    form: str
+    """As it was typed, but without what differs from task to task: files, names and messages."""
+    program: str
+    subcommands: tuple[str, ...]
+    options: frozenset[str]
+    operands: tuple[str, ...]
+    via: tuple[str, ...]
+    runs_tests: bool
+
+    @property
+    def only_looks(self) -> bool:
+        return bool(_LOOKS.intersection(self.subcommands[-1:]) or {"--help", "--version"} & self.options)
+
+    @property
+    def is_ad_hoc(self) -> bool:
+        """`python -c ...` does something else each time."""
+        return self.action in _INTERPRETERS and not self.runs_tests
+
+    def test(self, *more: str) -> str:
+        """A check that is true of a shell call with this command in it, and of which `more` holds too."""
+        parts = [f'c.program == "{self.program}"', *(f'c.subcommand == "{s}"' for s in self.subcommands[:1])]
+        parts += [f'"{word}" in c.args' for word in self.subcommands[1:]]
+        return f"args.commands.exists(c, {' && '.join([*parts, *more])})"
+
+
+def commands_in(args: dict[str, Any]) -> list[Command]:
+    """`args` are those of a call that has been translated to `shell`."""
+    parsed = [c for c in args["commands"] if isinstance(c, dict) and c["program"] not in _PLUMBING]
+    typed = dict(_as_typed(words.parse(args["command"]))) if parsed else {}
+    return [
+        _command(command, typed.get((command["program"], *command["args"]), [command["program"]]))
+        for command in parsed
+        if re.fullmatch(r"[\w.+-]{1,40}", command["program"])
+    ]
+
+
+def _command(parsed: dict[str, Any], start: list[str]) -> Command:
+    program, args = parsed["program"], parsed["args"]
+    operands = [word for word in args if not word.startswith("-")]
+    subcommands: list[str] = []
+    is_runner = parsed["tests"] and not re.search("test|check|run|verify", parsed["subcommand"])
+    if _SUBCOMMAND.fullmatch(first := parsed["subcommand"]) and first in operands:
+        if program in _INTERPRETERS or is_runner or program in ("pytest", "jest", "mypy", "black", "eslint"):
+            first = ""
+        following = operands[operands.index(first) + 1 :][:1] if first in _GROUPS else []
+        subcommands = [word for word in (first, *following) if _SUBCOMMAND.fullmatch(word)]
+    options = dict.fromkeys(found[0] for word in args if (found := _OPTION.fullmatch(word.partition("=")[0])))
+    return Command(
+        action=" ".join([program, *subcommands]),
+        form=" ".join([*start, *subcommands, *options]),
+        program=program,
+        subcommands=tuple(subcommands),
+        options=frozenset(options),
+        operands=tuple(word for word in operands if word not in subcommands),
+        via=tuple(wrapper for wrapper in parsed["via"] if wrapper not in SHELLS),
+        runs_tests=parsed["tests"],
+    )
+
+
+def _as_typed(root: Node, depth: int = 2) -> Iterator[tuple[tuple[str, ...], list[str]]]:
+    """How each command starts. The guard's vocabulary drops what a mend often is: `python3`, `CI=1`, `uv run`."""
+    waiting = [root]
+    while waiting:
+        node = waiting.pop()
+        waiting += node.named_children
+        if node.type == "command" and (given := words.words_of(words.Stage("", node, []))):
+            program = unwrap(given)
+            if program.name in SHELLS and depth:
+                yield from _as_typed(words.parse(given[-1]), depth - 1)
+            settings = [words.source(c) for c in node.children if c.type == "variable_assignment"]
+            start = [s if _PLAIN_SETTING.fullmatch(s) else f"{s.partition('=')[0]}=..." for s in settings]
+            start += ["git"] if program.name == "git" else given[: len(given) - len(program.args)]
+            yield (program.name, *program.args), [re.sub(r"^/\S*/", "", word) for word in start]

@@ -1,0 +1,86 @@
+"""Joins habits, lessons and requests into drafts."""
+
+from collections.abc import Iterator, Sequence
+
+from experience_loader.format.text import shorten
+from experience_loader.learning.mining import wording
+from experience_loader.learning.mining.actions import Action, actions_in
+from experience_loader.learning.mining.habits import Habits, habits_of
+from experience_loader.learning.mining.lessons import Lesson, lessons_of
+from experience_loader.learning.mining.requests import Requests
+from experience_loader.learning.mining.runs import Attempt, Run
+from experience_loader.proposals import CaseDraft, Draft
+
+ORIGIN = "learn"
+
+
+def mine(runs: Sequence[Run]) -> list[Draft]:
+    actions = actions_in(runs)
+    lessons = {action.name: lessons_of(action.attempts) for action in actions}
+    uses = {action.name: action.good_uses() for action in actions}
+    # A request is one for this action even if the tool refused it, or the run went wrong later.
+    asked = {
+        action.name: _one_per_run([*action.uses(), *(a for each in lessons[action.name] for a in each.refused)])
+        for action in actions
+    }
+    requests = Requests({name: attempts for name, attempts in asked.items() if attempts})
+    drafts = []
+    for action in actions:
+        habits = habits_of(uses[action.name])
+        cases = [CaseDraft(request) for request in requests.for_action(action.name)]
+        if lessons[action.name] or _is_worth_writing(uses[action.name], habits, len(cases)):
+            drafts.append(_draft(action, uses[action.name], habits, lessons[action.name], cases))
+    return drafts
+
+
+def _is_worth_writing(uses: list[Attempt], habits: Habits, requests: int) -> bool:
+    """With no refusal to tell of, there has to be a habit. A run that met an outage is poor evidence of one."""
+    calm = [use for use in uses if all(attempt.outcome != "outage" for attempt in use.run.attempts)]
+    different = {(use.subject, use.run.said[0].text if use.run.said else "") for use in uses}
+    if habits.is_grounded and not uses[0].command:
+        return bool(calm) or len(different) >= 3
+    is_usual_way = bool(uses and habits.form and habits.form != uses[0].action)
+    if habits.steps or is_usual_way:
+        return len(calm) >= 2 and len(different) >= 2
+    return len(calm) >= 3 and requests >= 3  # All that it adds is which requests lead to this action.
+
+
+def _draft(
+    action: Action, uses: list[Attempt], habits: Habits, lessons: list[Lesson], cases: list[CaseDraft]
+) -> Draft:
+    command = next((use.command for use in (*uses, *action.attempts) if use.command), None)
+    return Draft(
+        name=f"run {action.name}" if command else action.name,
+        situation=[wording.situation(action.name, command)],
+        tools=["shell" if command else action.name],
+        approach=wording.approach(action.name, command, habits, lessons),
+        reflect=[wording.reflection(lesson) for lesson in lessons],
+        cases=cases,
+        evidence=list(_evidence(action, uses, habits, lessons)),
+        origin=ORIGIN,
+    )
+
+
+def _evidence(action: Action, uses: list[Attempt], habits: Habits, lessons: list[Lesson]) -> Iterator[str]:
+    if uses:
+        passed = sum(use.run.conversation.passed is True for use in uses)
+        yield f"Used in {len(uses)} run(s): {passed} passed, {len(uses) - passed} with no outcome. {_where(uses)}"
+    for step in habits.steps:
+        yield f"{' or '.join(step.actions)} came before it in {step.uses} of {len(uses)}."
+    if habits.confirmations:
+        yield f"The user had just said yes in {habits.confirmations} of {len(uses)}."
+    accepted = sum(attempt.outcome == "accepted" for attempt in action.attempts)
+    for lesson in lessons:
+        separated = (
+            f" Its check is true for none of the {accepted} accepted calls." if lesson.condition else ""
+        )
+        yield f'"{lesson.message}": {len(lesson.refused)} refused call(s).{separated} {_where(lesson.refused)}'
+
+
+def _where(attempts: Sequence[Attempt]) -> str:
+    names = list(dict.fromkeys(shorten(attempt.run.conversation.id, 60) for attempt in attempts))
+    return f"See {', '.join(names[:3])}."
+
+
+def _one_per_run(attempts: list[Attempt]) -> list[Attempt]:
+    return list({attempt.run: attempt for attempt in reversed(attempts)}.values())[::-1]

@@ -1,0 +1,185 @@
+"""What the successful uses of an action share: the steps before it, the user's yes, and its place in the order."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+from experience_loader.gate.identity import RecordFinder
+from experience_loader.gate.names import kind_returned, sounds_read_only, words
+from experience_loader.learning.mining.runs import Attempt, scalars
+from experience_loader.learning.mining.sources import supplied
+
+_ByUse = dict[Attempt, list[Attempt]]
+
+_USUALLY, _ALWAYS = 0.5, 0.8
+_MOST_STEPS = 6
+_YES = re.compile(
+    r"\b(?:yes|yeah|yep|yup|go ahead|proceed|i confirm|confirmed|do it|sounds good|that works|approved?|oui"
+    r"|d['’]accord"
+    r"|sí|sim|adelante|confirmo|confermo|ja|bestätige|да|evet|tak)\b|^\W*(?:ok(?:ay)?|confirm|please do|si|vale)\b"
+    r"|はい|ええ|(?:それ|これ)で(?:お願い|大丈夫|いい|結構)|進めて|是的|好的|确认|確認し?ま|確認$"
+    r"|可以[，。,.!！]|同意|没问题|^[是好对對][，。,.!！]|네[,. ]|^네$|예[,. ]",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    actions: tuple[str, ...]
+    """Any one of these, the commonest first."""
+    uses: int
+    always: bool
+    only_looks: bool
+    is_command: bool
+    reads: str | None
+    """The kind of record that it gives and that the action is about."""
+    supplies: tuple[str, ...]
+    """The action's arguments whose values come from its result."""
+
+
+@dataclass(frozen=True, slots=True)
+class Habits:
+    steps: list[Step]
+    confirmations: int
+    """The uses that came right after a yes; 0 if that was not usual."""
+    after: list[str]
+    before: list[str]
+    """Other actions that, where a task had both, came first and came later."""
+    arguments: list[str]
+    form: str | None
+    """How a command is usually typed."""
+
+    @property
+    def is_grounded(self) -> bool:
+        """Whether even one run shows that the steps serve the action, and do not merely precede it."""
+        return bool(self.confirmations) or any(step.reads or step.supplies for step in self.steps)
+
+
+def habits_of(uses: Sequence[Attempt]) -> Habits:
+    """`uses` are accepted attempts at one action, one from each run."""
+    steps = _steps(uses)
+    confirmed = sum(map(_was_confirmed, uses))
+    taken = {action for step in steps for action in step.actions}
+    after, before = _order(uses)
+    forms = Counter(use.command.form for use in uses if use.command).most_common(1)
+    given = Counter(name for use in uses if not use.command for name in use.args)
+    return Habits(
+        steps=steps,
+        confirmations=confirmed if uses and confirmed >= 0.6 * len(uses) else 0,
+        after=[action for action in after if action not in taken],
+        before=before,
+        arguments=sorted(name for name, count in given.items() if count == len(uses)),
+        form=forms[0][0] if forms and forms[0][1] > _USUALLY * len(uses) else None,
+    )
+
+
+def _steps(uses: Sequence[Attempt]) -> list[Step]:
+    seen: dict[str, _ByUse] = defaultdict(lambda: defaultdict(list))
+    places: dict[str, list[float]] = defaultdict(list)
+    for use in uses:
+        earlier = [a for a in use.run.before(use) if a.outcome == "accepted" and _may_serve(a, use)]
+        for attempt in earlier:
+            seen[attempt.action][use].append(attempt)
+        order = list(dict.fromkeys(attempt.action for attempt in earlier))
+        for place, action in enumerate(order):
+            places[action].append((place + 0.5) / len(order))
+    steps = [step for group in _alternatives(seen) if (step := _step(group, seen, uses))]
+    steps = sorted(steps, key=lambda step: (-step.uses, step.actions))[:_MOST_STEPS]
+    return sorted(steps, key=lambda step: (fmean(places[step.actions[0]]), step.actions))
+
+
+def _may_serve(earlier: Attempt, use: Attempt) -> bool:
+    if earlier.action == use.action or (earlier.command and earlier.command.is_ad_hoc):
+        return False
+    if earlier.command and use.command:
+        # Of another program's commands, only those that do something, and only since the last edit.
+        is_fresh = earlier.edits_before == use.edits_before
+        return earlier.command.program == use.command.program or (is_fresh and not earlier.only_looks)
+    return True
+
+
+def _alternatives(seen: dict[str, _ByUse]) -> list[list[str]]:
+    """Look-ups with the same verb that give the same kind of thing are one step."""
+    groups: dict[object, list[str]] = defaultdict(list)
+    for action in sorted(seen, key=lambda action: (-len(seen[action]), action)):
+        kind = kind_returned(action) if sounds_read_only(action) and " " not in action else None
+        groups[(words(action)[0], kind) if kind else action].append(action)
+    return [actions[:3] for actions in groups.values()]
+
+
+def _step(actions: list[str], seen: dict[str, _ByUse], uses: Sequence[Attempt]) -> Step | None:
+    by_use: _ByUse = defaultdict(list)
+    for action in actions:
+        for use, attempts in seen[action].items():
+            by_use[use] += attempts
+    if len(by_use) < _USUALLY * len(uses):
+        return None
+    example = next(iter(by_use.values()))[0]
+    reads = Counter(kind for use, earlier in by_use.items() for kind in _records_read(earlier, use))
+    supplies = Counter(name for use, earlier in by_use.items() for name in supplied(earlier, use))
+    step = Step(
+        actions=tuple(actions),
+        uses=len(by_use),
+        always=len(by_use) >= _ALWAYS * len(uses),
+        only_looks=example.only_looks,
+        is_command=example.command is not None,
+        reads=next((kind for kind, count in reads.most_common(1) if 2 * count >= len(by_use)), None),
+        supplies=tuple(sorted(name for name, count in supplies.items() if 2 * count > len(by_use))),
+    )
+    if step.reads or step.supplies:
+        return step if step.only_looks or step.always else None
+    if step.is_command or not step.only_looks:
+        return step if step.always and step.uses >= (2 if step.is_command else 3) else None
+    # It may belong to another request of the user's, unless runs with no other write have it too.
+    alone = [use for use in uses if all(a.only_looks or a.action == use.action for a in use.run.attempts)]
+    if alone:
+        is_its_own = 2 * sum(use in by_use for use in alone) > len(alone)
+    else:
+        is_its_own = step.always and 2 * sum(_serves_another(*each) for each in by_use.items()) < len(by_use)
+    return step if is_its_own and step.uses >= 2 else None
+
+
+def _serves_another(use: Attempt, earlier: list[Attempt]) -> bool:
+    writes = (attempt for attempt in use.run.attempts if not attempt.only_looks)
+    return any(any(supplied(earlier, write)) for write in writes)
+
+
+def _records_read(earlier: list[Attempt], use: Attempt) -> list[str]:
+    bound = set(use.facts.binding.keys.values())
+    found = (next(RecordFinder(a.action, a.args, ()).find(a.result), None) for a in earlier)
+    return sorted({record[0].kind for record in found if record and record[0] in bound})
+
+
+def _was_confirmed(use: Attempt) -> bool:
+    """The user's last message answered the agent, and with a yes."""
+    said = use.run.said[: use.said_before]
+    last = next((at for at in reversed(range(len(said))) if said[at].by_user), 0)
+    if not last or said[last - 1].by_user:
+        return False
+    reply, question = said[last].text.strip(), said[last - 1].text
+    if _YES.search(reply[:300]):
+        return True
+    # In a language whose yes we do not know: a word or two, to a question that spelled the call out.
+    spelled_out = any(
+        type(value) is str and len(value) > 2 and value in question for value in scalars(use.args)
+    )
+    is_brief = len(reply) <= 20 and not re.search(r"\d|\bno\b", reply, re.IGNORECASE)
+    return is_brief and spelled_out and bool(re.search("[?？؟]", question)) and not use.command
+
+
+def _order(uses: Sequence[Attempt]) -> tuple[list[str], list[str]]:
+    """The other writes to the same record that came first, and those that came later, with no exception."""
+    earlier: dict[str, set[str]] = defaultdict(set)
+    later: dict[str, set[str]] = defaultdict(set)
+    for use in uses:
+        for others, found in ((use.run.before(use), earlier), (use.run.after(use), later)):
+            for other in others:
+                is_a_write = other.outcome == "accepted" and not other.only_looks and not other.command
+                if is_a_write and other.action != use.action and other.subject == use.subject:
+                    found[other.action].add(use.run.conversation.id)
+    return (
+        sorted(action for action, runs in earlier.items() if len(runs) >= 3 and action not in later),
+        sorted(action for action, runs in later.items() if len(runs) >= 3 and action not in earlier),
+    )

@@ -1,0 +1,61 @@
+"""Keeps a mined draft from saying again, in other words, what the library already says."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from experience_loader.format.experience import Experience
+from experience_loader.format.filenames import slug
+from experience_loader.format.markers import BLOCKED, COMPLETED
+from experience_loader.gate.names import is_listed
+from experience_loader.learning.mining.refusals import kind_of
+from experience_loader.library import Library, source_of
+from experience_loader.proposals import Draft, Line
+from experience_loader.proposals.draft import masked
+from experience_loader.proposals.outlook import experiences
+from experience_loader.proposals.records import load_changes, load_proposals
+
+_CONFIRMS = re.compile(r"\byes\b|confirm|确认|確認", re.IGNORECASE)
+
+
+def only_news(library: Library, drafts: Iterable[Draft]) -> Iterator[Draft]:
+    """More transcripts shift the wording of a step, and a merge would then keep both versions."""
+    catalog = source_of(library).catalog
+    waiting = load_proposals(catalog.store, "pending")
+    earlier = [*waiting, *(change.proposal for change in load_changes(catalog.store) if change.proposal)]
+    proposed_before = {fingerprint for proposal in earlier for fingerprint in proposal.drafts}
+    written = list(catalog.shelf(fresh=True).active.values())
+    written += [after for proposal in waiting for _, after in experiences(proposal) if after]
+    for draft in drafts:
+        own = [experience for experience in written if experience.name == slug(draft.name)]
+        covering = own + [experience for experience in written if _covers(experience, draft)]
+        if not covering or masked(draft)[0].fingerprint() in proposed_before:
+            yield draft
+            continue
+        text = "\n".join(experience.body for experience in covering).replace("\\", "")
+        approach = [line for line in draft.lines("approach") if not _is_said(line, text)]
+        reflect = [line for line in draft.lines("reflect") if not _quotes(text, line.text)]
+        if own:
+            yield replace(draft, approach=approach, reflect=reflect)
+        elif reflect:  # Someone has written this action up, so only its refusals are news.
+            kept = [line for line in draft.lines("approach") if line in approach or line.marker == COMPLETED]
+            yield replace(draft, approach=[line for line in kept if line.marker], reflect=reflect)
+
+
+def _covers(experience: Experience, draft: Draft) -> bool:
+    return draft.tools[0] != "shell" and is_listed(draft.tools[0], experience.tools)
+
+
+def _is_said(line: Line, text: str) -> bool:
+    if line.marker == BLOCKED:
+        return str(line.check).replace("\\", "") in text or any(
+            "when:" in row and kind_of(line.reason) in kind_of(row) for row in text.splitlines()
+        )
+    if line.marker == COMPLETED:
+        return COMPLETED in text
+    named = re.findall(r"`([^`]+)`", line.text)
+    return named[0] in text if named else bool(_CONFIRMS.search(text))
+
+
+def _quotes(text: str, reflection: str) -> bool:
+    return kind_of(reflection.split('"')[1]) in kind_of(text)

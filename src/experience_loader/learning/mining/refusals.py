@@ -1,0 +1,135 @@
+"""What a failed call's result says, and whether that will still be true tomorrow."""
+
+import json
+import re
+from typing import Any
+
+from experience_loader.format.text import collapse, shorten
+from experience_loader.learning.mining.vocabulary import PLACEHOLDER
+
+_LENGTH = 160
+_PASSING = re.compile(
+    r"\btim(?:e[d ]?|ed[ -]|e-)out|timeout(?:error|exception)|deadline exceeded|temporar|transient"
+    r"|try again (?:later|in|shortly)"
+    r"|retry (?:later|after|in)|please (?:retry|try again)\W*$|rate.?limit|too many requests|throttl|overloaded|quota"
+    r"|(?:service|server|backend|upstream|database|system|api|host|network)\b.{0,30}\b(?:unavailable|down"
+    r"|busy|unreachable|locked)"
+    r"|internal (?:server )?error|bad gateway|maintenance|outage|deadlock|connection ?(?:error|reset|refused"
+    r"|closed|aborted|lost|fail)"
+    r"|(?:could not|failed to|unable to|cannot) (?:connect|resolve|reach)|network error|\bE(?:CONN[A-Z]+"
+    r"|TIMEDOUT|AI_AGAIN|NOTFOUND)\b"
+    r"|(?:^\W*|error\W*|status\W*|code\W*|http\S*\W*)(?:429|50[0234]|529)\b"
+    r"|超时|超時|逾時|稍[后後]|暂时|暫時|繁忙|维护|限流|网络(?:错误|异常)|タイムアウト|一時的|しばらく"
+    r"|メンテナンス|混雑|시간 초과|일시적|잠시 후"
+    r"|zeitüberschreitung|vorübergehend|später|délai d.attente|plus tard|tiempo de espera|más tarde"
+    r"|mais tarde|tempo limite"
+    r"|unexpected error|unknown error|something went wrong|тайм-?аут|временно",
+    re.IGNORECASE,
+)
+_BY_THE_HOST = re.compile(
+    r"requires? approval|requested permissions?|haven't granted|permission to use|user (?:doesn't want"
+    r"|rejected|denied|declined)"
+    r"|(?:rejected|denied|interrupted|aborted|cancell?ed) by (?:the )?user|was blocked\. For security"
+    r"|Held: \S+ was not run"
+    r"|Sibling tool call errored|Process running with session",
+    re.IGNORECASE,
+)
+_FAILED_TESTS = re.compile(
+    r"\b\d+ (?:failed|failing)\b|^(?:FAILED|FAIL|--- FAIL)\b|AssertionError", re.MULTILINE
+)
+_NOT_FOUND = re.compile(r"not found|no such|not exist|不存在|[未没]找到|見つか|存在し", re.IGNORECASE)
+_COMPLAINT = re.compile(
+    r"error|\bERR|fatal|not found|no such|denied|rejected|refus|unrecognized|unknown|invalid|cannot|can't|could not"
+    r"|failed|must |missing|required|no module",
+    re.IGNORECASE,
+)
+_ENVELOPE = re.compile(
+    r"\x1b\[[\d;]*[A-Za-z]|</?(?:tool_use_error|output)>|<returncode>.*</returncode>"
+    r"|^(?:(?:Error: )?Exit code|Process exited|Wall time|Chunk ID|Original token count|Output:|\[(?:The c"
+    r"|C)ommand |\[Current ).*",
+    re.MULTILINE,
+)
+_LABEL = re.compile(
+    r"\s*(?:An error occurred while running the tool\. Please try again\.|Error executing tool \S+|Error"
+    r"|错误|エラー)\s*[:：]?\s+"
+    r"|\s*(?:错误|エラー)[:：]",
+    re.IGNORECASE,
+)
+_BOILERPLATE = re.compile(
+    r"\[type=.*|For further information visit \S+|(?:Please fix your mistakes|Fix the errors and try again)\."
+)
+_NUMBER = re.compile(r"(?<![\w{])\d+(?:[.,:-]\d+)*(?![\w}])", re.ASCII)
+
+
+def text_of(result: Any) -> str:
+    """The words in a failed call's result, wherever its format keeps them."""
+    if isinstance(result, dict):
+        fields = ("error", "errors", "message", "msg", "detail", "reason", "stderr", "output", "stdout")
+        parts = [text_of(result[name]) for name in fields if result.get(name) not in (None, True, False, "")]
+        return "\n".join(dict.fromkeys(parts)) or json.dumps(result, ensure_ascii=False, default=str)
+    if isinstance(result, list):
+        return "\n".join(map(text_of, result[:3]))
+    text = "" if result is None else str(result)
+    return text if len(text) <= 8_000 else f"{text[:4_000]}\n{text[-4_000:]}"
+
+
+def tool_message(text: str) -> str:
+    if "Traceback (most recent call last)" in text:
+        text = text.strip().splitlines()[-1]
+    while label := _LABEL.match(text):
+        text = text[label.end() :]
+    text = _BOILERPLATE.sub("", _ENVELOPE.sub("", text))
+    # Pydantic reports a field on one line and its fault on the next.
+    text = re.sub(r"^\d+ validation errors? for \S+\n", "", text)
+    return collapse(re.sub(r"^(\S+)\n +(.+?)\s*$", r"\1: \2.", text, flags=re.MULTILINE))[: 4 * _LENGTH]
+
+
+def command_message(text: str) -> str:
+    """The line of a command's output that says what is wrong. Failing tests are news about the code instead."""
+    lines = [line.strip() for line in _ENVELOPE.sub("", text).splitlines() if line.strip()]
+    if _FAILED_TESTS.search(text):
+        return ""
+    raised = [line for line in lines if re.match(r"(?:E +)?[\w.]*(?:Error|Exception): ", line)]
+    complaints = [line for line in lines if _COMPLAINT.search(line) and len(line.split()) > 1]
+    found = raised[-1:] or [line for line in complaints if not re.search(r" code \w+$|^warn", line, re.I)]
+    line = next(iter(found or complaints or lines[-1:]), "")
+    return collapse(re.sub(r"^(?:E +|! |\S*sh(?:: line \d+|: ?\d+)?: )", "", line))[: 4 * _LENGTH]
+
+
+def is_passing(message: str) -> bool:
+    return bool(_PASSING.search(message))
+
+
+def is_by_the_host(text: str) -> bool:
+    """The call never reached the tool: a person, a permission rule or our own guard turned it down."""
+    return bool(_BY_THE_HOST.search(text[:600]))
+
+
+def is_not_found(message: str) -> bool:
+    return bool(_NOT_FOUND.search(message))
+
+
+def without_echoes(message: str, values: list[str]) -> str:
+    """The message with a placeholder where it repeats the call's own values."""
+    for value in sorted({value for value in values if 2 < len(value) < 200}, key=lambda v: (-len(v), v)):
+        if value in message and not re.fullmatch(r"[a-z]+(?:[ _][a-z]+)?", value):
+            message = re.sub(rf"(?<![A-Za-z0-9_{{]){re.escape(value)}(?![A-Za-z0-9_}}])", "{value}", message)
+    return message
+
+
+def kind_of(message: str) -> str:
+    """The same for two messages that differ only in ids and numbers."""
+    return " ".join(
+        re.findall(r"[^\W\d]+", re.sub(r"\w*\{\w+\}|[A-Za-z_]*\d[A-Za-z\d_]*", " ", message))
+    ).casefold()
+
+
+def common_wording(messages: list[str]) -> str:
+    """One message to stand for all. A number stays only if it is always the same, and so part of the rule."""
+    wording = min(
+        messages, key=lambda message: (len(PLACEHOLDER.findall(message)) == 0, len(message), message)
+    )
+    wording = re.sub(r"\w+_(?=\{id\})", "", wording)
+    constant = set.intersection(*(set(_NUMBER.findall(message)) for message in messages))
+    wording = _NUMBER.sub(lambda number: number[0] if number[0] in constant else "{n}", wording)
+    return shorten(wording.replace('"', "'").replace("`", "'"), _LENGTH).rstrip(".。")

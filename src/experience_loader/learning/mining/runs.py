@@ -1,0 +1,187 @@
+"""A conversation as the learners see it: what was attempted, on which facts, and how it went."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from experience_loader.gate.coding import translate_call
+from experience_loader.gate.facts import View
+from experience_loader.gate.names import bare_tool, is_listed, words
+from experience_loader.gate.state import State
+from experience_loader.learning.mining import refusals
+from experience_loader.learning.mining.commands import Command, commands_in
+from experience_loader.learning.mining.people import People
+from experience_loader.learning.mining.snapshot import Snapshot
+from experience_loader.learning.replay import play, start_task
+from experience_loader.library import Library
+from experience_loader.task import history_of
+from experience_loader.tools import TOOLS
+from experience_loader.transcripts.conversation import Call, Conversation, Result, Said
+
+Outcome = Literal["accepted", "refused", "outage", "failed"]
+"""`failed` is a failure that says nothing about how to call: the tests are red, or a person said no."""
+
+# An agent's own scaffolding, and the viewers that every coding client has.
+_SCAFFOLDING = re.compile(
+    r"think|sequential_?thinking|finish|submit|done|final_answer|final_result|end_conversation|attempt_completion|task"
+    r"|agent|skill|(?:write|read|update)_(?:todos?|plan|stdin)|todo_\w+|task_(?:tracker|output|stop|create"
+    r"|update|list|get)"
+    r"|(?:exit|enter)_plan_mode|ask_(?:user\w*|clarification)|tool_search|bash_output|kill_\w*(?:shell|bash)"
+    r"|present_files"
+    r"|read|read_file|view\w*|open|goto|scroll_\w+|glob|grep|ls|list_dir\w*|find_file|search_(?:dir|file)"
+    r"|web_(?:fetch|search)"
+    r"|str_replace\w*|file_editor|transfer_to_\w+|hand_?off\w*|calculat(?:e|or)"
+)
+_GUIDANCE = re.compile(
+    r"# Loaded Experience|## (?:Situation|Approach)|RETURN_(?:COMPLETED|BLOCKED)|viking://"
+)
+_TOOL_NAME = re.compile(r"[\w-]{1,80}")
+
+
+@dataclass(slots=True, eq=False)
+class Attempt:
+    """A call to a tool, or one command of a shell call."""
+
+    run: "Run"
+    action: str
+    facts: Snapshot
+    result: Any
+    outcome: Outcome
+    said_before: int
+    """How many messages came before it."""
+    edits_before: int
+    only_looks: bool
+    command: Command | None = None
+    refusal: str = ""
+    """The tool's message, masked."""
+
+    @property
+    def args(self) -> dict[str, Any]:
+        return self.facts.binding.args
+
+    @property
+    def subject(self) -> str:
+        """Tells different calls from the same call made again, in this run or another."""
+        if self.command:
+            return self.run.conversation.id
+        return str(self.facts.binding.subject or json.dumps(self.args, sort_keys=True, default=str))
+
+
+@dataclass(slots=True, eq=False)
+class Run:
+    conversation: Conversation
+    attempts: list[Attempt] = field(default_factory=list)
+    said: list[Said] = field(default_factory=list)
+    guidance: str = ""
+    """What the agent was shown of a library."""
+    people: People = field(default_factory=People)
+
+    def before(self, attempt: Attempt) -> list[Attempt]:
+        return self.attempts[: self.attempts.index(attempt)]
+
+    def after(self, attempt: Attempt) -> list[Attempt]:
+        return self.attempts[self.attempts.index(attempt) + 1 :]
+
+
+def read_run(library: Library, conversation: Conversation, now: str | None) -> Run:
+    """The conversation goes through a real task, so the facts are the ones that the guard would have had."""
+    task = start_task(library, conversation, now=now, mode="observe")
+    state, run = history_of(task).state, Run(conversation)
+    waiting: dict[int, tuple[Snapshot, int]] = {}
+    observed = edits = 0
+    for step, _ in play(task, conversation):
+        if isinstance(step, Said):
+            _hear(run, step)
+        elif isinstance(step, Call):
+            tool, args = translate_call(step.tool, step.args)
+            view = View(state.facts, state.facts.bind(tool, args), tool, state.now())
+            waiting[id(step)] = Snapshot(view), len(run.said)
+        elif bare_tool(step.call.tool) in TOOLS or len(state.facts.calls) == observed:
+            run.guidance += f"\n{step.content}"
+        elif id(step.call) in waiting:
+            observed = len(state.facts.calls)
+            facts, said_before = waiting.pop(id(step.call))
+            run.people.note([step.call.args, state.facts.calls[-1]["result"]], step.call.tool)
+            edits += facts.tool == "edit" or (facts.tool == "shell" and bool(facts.binding.args.get("paths")))
+            run.attempts += _attempts(run, state, step, facts, said_before, edits)
+    for attempt in run.attempts:
+        if attempt.refusal:
+            echoed = [*attempt.command.operands] if attempt.command else list(scalars(attempt.args))
+            hidden = run.people.hide(attempt.refusal)
+            attempt.refusal = refusals.without_echoes(hidden, [v for v in echoed if isinstance(v, str)])
+    return run
+
+
+def scalars(value: Any) -> Iterator[Any]:
+    if isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from scalars(inner)
+    else:
+        yield value
+
+
+def _hear(run: Run, said: Said) -> None:
+    """Where a hook has added guidance to a user's message, the user's own words come before it."""
+    if guidance := _GUIDANCE.search(said.text):
+        run.guidance += f"\n{said.text}"
+        said = Said(said.by_user, said.text[: guidance.start()].rpartition("\n")[0])
+    run.said.append(said)
+
+
+def _attempts(
+    run: Run, state: State, step: Result, facts: Snapshot, said_before: int, edits: int
+) -> Iterator[Attempt]:
+    seen, tool = state.facts.calls[-1], facts.tool or ""
+    ok = seen["ok"]
+    text = "" if ok else refusals.text_of(seen["result"])
+    if tool == "shell" and "commands" in facts.binding.args:
+        commands = commands_in(facts.binding.args)
+        message = refusals.command_message(text)
+        for command in commands if ok else _to_blame(commands, message):
+            outcome = _outcome(ok, text, message)
+            only_looks = command.only_looks
+            yield Attempt(
+                run, command.action, facts, None, outcome, said_before, edits, only_looks, command, message
+            )
+    elif _is_domain_tool(state, tool):
+        message, only_looks = refusals.tool_message(text), state.facts.records.is_read_only(step.call.tool)
+        outcome = _outcome(ok, text, message)
+        yield Attempt(
+            run,
+            bare_tool(tool),
+            facts,
+            seen["result"],
+            outcome,
+            said_before,
+            edits,
+            only_looks,
+            None,
+            message,
+        )
+
+
+def _is_domain_tool(state: State, tool: str) -> bool:
+    name = bare_tool(tool)
+    is_an_end = is_listed(tool, state.settings.ending + state.settings.transfer)
+    is_scaffolding = tool == "edit" or _SCAFFOLDING.fullmatch("_".join(words(name)))
+    return bool(_TOOL_NAME.fullmatch(name)) and not (is_an_end or is_scaffolding)
+
+
+def _to_blame(commands: list[Command], message: str) -> list[Command]:
+    """The command that failed, as far as the output tells. With several and no hint, none is blamed."""
+    doing = [command for command in commands if not command.only_looks] or commands
+    named = [c for c in doing if any(re.search(rf"\b{re.escape(w)}\b", message) for w in c.subcommands)]
+    named = named or [c for c in doing if c.program in message]
+    if "[rejected]" in message:
+        named = [command for command in doing if command.action == "git push"]
+    return doing if len(doing) == 1 else named[:1]
+
+
+def _outcome(ok: bool, text: str, message: str) -> Outcome:
+    if ok:
+        return "accepted"
+    if refusals.is_by_the_host(text) or not refusals.kind_of(message):
+        return "outage" if refusals.is_passing(text) else "failed"
+    return "outage" if refusals.is_passing(message) else "refused"

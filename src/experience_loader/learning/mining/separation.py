@@ -1,0 +1,139 @@
+"""Picks the one condition, if there is one, that explains a refusal.
+
+With few refusals, many conditions separate them from the accepted calls by chance. So a condition also has to
+be about what the tool said, or be the only explanation of several different refusals.
+"""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from typing import NamedTuple, get_args
+
+from experience_loader.errors import ExperienceError
+from experience_loader.gate.checks import Check
+from experience_loader.learning.mining.conditions import Condition, Kind, false_of_accepted, true_of_refused
+from experience_loader.learning.mining.runs import Attempt
+from experience_loader.learning.mining.vocabulary import stems
+
+_EXAMPLES = 6
+_ENOUGH = 3
+"""Different calls, refused or accepted, that make a pattern."""
+_PLENTY = 10
+
+# What a message complains of limits the conditions that can be its cause.
+_COMPLAINTS: tuple[tuple[re.Pattern[str], tuple[Kind, ...]], ...] = (
+    (
+        re.compile(
+            r"enough|insufficient|exceed|too (?:many|much|l[ao]|high|big)|add up|不足|超[过過え]", re.I
+        ),
+        ("amount", "count"),
+    ),
+    (
+        re.compile(r"not found|no such|not exist|unknown|不存在|[未没]找到|見つか|存在し", re.I),
+        ("unlisted", "order"),
+    ),
+    (re.compile(r"field required|missing|缺少", re.I), ("missing", "order")),
+)
+
+
+class _Separator(NamedTuple):
+    condition: Condition
+    refused: int
+    accepted: int
+    """The different calls of each kind that it decides."""
+
+
+def separating_condition(
+    refused: Sequence[Attempt], accepted: Sequence[Attempt], also: Iterable[Condition] = ()
+) -> Condition | None:
+    """`refused` got one message, and `accepted` is every call of that action that went through."""
+    message = refused[0].refusal
+    allowed = next((kinds for pattern, kinds in _COMPLAINTS if pattern.search(message)), get_args(Kind))
+    usual = () if refused[0].command else _candidates(refused, accepted)
+    candidates = {c.check: c for c in (*also, *usual) if c.kind in (*allowed, "command")}
+    separators = [found for c in candidates.values() if (found := _try(c, refused, accepted))]
+
+    said = stems(message) | frozenset(re.findall(r"\d+(?:\.\d+)?", message.replace(",", "")))
+    is_only_one = len({frozenset(separator.condition.fields) for separator in separators}) == 1
+    sound = [separator for separator in separators if _is_sound(separator, said, is_only_one)]
+    return min(sound, key=lambda separator: _rank(separator, said)).condition if sound else None
+
+
+def _candidates(refused: Sequence[Attempt], accepted: Sequence[Attempt]) -> Iterator[Condition]:
+    for attempt in _best_informed(refused):
+        yield from true_of_refused(attempt.facts, attempt.refusal)
+    for attempt in _best_informed(accepted):
+        yield from false_of_accepted(attempt.facts)
+
+
+def _best_informed(attempts: Sequence[Attempt]) -> list[Attempt]:
+    different = {attempt.subject: attempt for attempt in attempts}.values()
+    return sorted(different, key=lambda attempt: -len(attempt.facts.records))[:_EXAMPLES]
+
+
+def _try(condition: Condition, refused: Sequence[Attempt], accepted: Sequence[Attempt]) -> _Separator | None:
+    with suppress(ExperienceError):  # A kind of record may have a name that no check can spell.
+        check = Check(condition.check)
+        stopped = _decided(check, refused, "true")
+        passed = _decided(check, accepted, "false") if stopped else []
+        # An unknown check holds the call to verify it, which must stay rare among good calls.
+        if stopped and len(passed) >= max(0.75 * len(accepted), 1):
+            return _Separator(condition, *(len({a.subject for a in calls}) for calls in (stopped, passed)))
+    return None
+
+
+def _decided(check: Check, attempts: Sequence[Attempt], wanted: str) -> list[Attempt]:
+    """The attempts for which the check comes out as wanted; none, if it comes out the other way for any."""
+    decided = []
+    for attempt in attempts:
+        outcome = attempt.facts.outcome(check)
+        if outcome == wanted:
+            decided.append(attempt)
+        elif outcome != "unknown":
+            return []
+    return decided
+
+
+def _is_sound(separator: _Separator, said: frozenset[str], is_only_one: bool) -> bool:
+    condition, refused, accepted = separator
+    if condition.kind == "command":
+        return refused >= 2 and accepted >= 2
+    if _names_value(condition, said) or condition.kind == "order":
+        return accepted >= 2
+    if accepted < _ENOUGH:
+        return False
+    if _names_fields(condition, said):
+        has_constant = bool(condition.value)
+        return refused >= 2 or (not has_constant and (condition.kind != "past" or accepted >= _PLENTY))
+    return is_only_one and refused >= _ENOUGH
+
+
+def _names_value(condition: Condition, said: frozenset[str]) -> bool:
+    value = stems(condition.value) or frozenset([condition.value])
+    return value <= said
+
+
+def _names_fields(condition: Condition, said: frozenset[str]) -> int:
+    """How many words of the fields' names the message has. Two lists must both be meant to be compared."""
+    each = [stems(name) & said for name in condition.fields]
+    if condition.kind in ("count", "same") and not all(each):
+        return 0
+    return len(frozenset().union(*each))
+
+
+def _rank(separator: _Separator, said: frozenset[str]) -> tuple[object, ...]:
+    condition = separator.condition
+    names_value = _names_value(condition, said)
+    # "Anything but this" goes beyond the values seen, so it wins only if the tool itself names the value.
+    is_a_leap = condition.kind == "other_than" and not names_value
+    return (
+        not names_value,
+        is_a_leap,
+        not (names_value or _names_fields(condition, said)),
+        -separator.refused,
+        -separator.accepted,
+        -_names_fields(condition, said),
+        get_args(Kind).index(condition.kind),
+        len(condition.check),
+        condition.check,
+    )

@@ -1,0 +1,34 @@
+"""The facts that the guard would have had at one call, kept for checks that are thought of later."""
+
+from contextlib import suppress
+from typing import Any
+
+from experience_loader.gate.cel.scope import Gap, Unknown
+from experience_loader.gate.checks import Budget, Check, Outcome
+from experience_loader.gate.facts import RESERVED, View
+
+
+class Snapshot(View):
+    """Cheap to keep, because a newer result replaces a record's fields and never edits them."""
+
+    def __init__(self, live: View) -> None:
+        super().__init__(live.facts, live.binding, live.tool, live.now)
+        self._calls_so_far = len(live.facts.calls)
+        self.records: dict[str, dict[str, Any]] = {}
+        """By kind, the records that the call is about and that had been read."""
+        for kind in live.binding.keys:
+            if kind not in RESERVED:
+                with suppress(Unknown):
+                    self.records[kind] = live.look_up(kind)
+
+    def look_up(self, name: str) -> Any:
+        if name == "calls":
+            return self.facts.calls[: self._calls_so_far]
+        if name in ("args", "tool", "now", "today"):
+            return super().look_up(name)
+        if name not in self.records:
+            raise Unknown(Gap("not_read", name, f"no {name} had been read"))
+        return self.records[name]
+
+    def outcome(self, check: Check) -> Outcome:
+        return check.run(self, Budget()).outcome

@@ -1,0 +1,28 @@
+"""Where the values in a call came from."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from experience_loader.learning.mining.people import is_personal_field
+from experience_loader.learning.mining.runs import Attempt, scalars
+
+_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_ID = re.compile(r"(?=\S*\d)\S{3,80}")
+
+
+def supplied(earlier: Sequence[Attempt], use: Attempt) -> Iterator[str]:
+    """The arguments with an id that the agent first saw in the result of one of the `earlier` calls."""
+    for name, given in () if use.command else use.args.items():
+        ids = [v for v in scalars(given) if type(v) is str and _ID.fullmatch(v) and not _DATE.match(v)]
+        if not is_personal_field(name) and any(_source(id_, use) in earlier for id_ in ids[:10]):
+            yield name
+
+
+def _source(id_: str, use: Attempt) -> Attempt | None:
+    for attempt in use.run.before(use):
+        if id_ in scalars(attempt.args) and attempt.outcome == "accepted":
+            return None
+        if attempt.outcome == "accepted" and id_ in scalars(attempt.result):
+            said = use.run.said[: attempt.said_before]
+            return None if any(id_ in each.text for each in said) else attempt
+    return None

@@ -1,0 +1,56 @@
+"""Words, in any script, for comparing a request, a refusal and a field's name."""
+
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+
+from experience_loader.gate.names import words
+
+_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+_PIECE = re.compile(rf"([{_UNSPACED}]+)|[^\W\d_{_UNSPACED}]+")
+PLACEHOLDER = re.compile(r"\{[a-z_]{2,20}\}")
+_ENDING = re.compile(r"(?<=...)(?:ations?|ings?|ies|ied|ed|es|[esy])$")
+VERBS = frozenset(
+    "activate add apply approve archive assign block book cancel change charge check close confirm create deactivate "
+    "delete deploy disable downgrade edit enable exchange extend fetch file find freeze get invite issue "
+    "list lock make "
+    "merge modify move open pause pay place post publish refund refuel register reject remove renew replace report "
+    "request reschedule reserve reset restart restore resume return revoke save schedule search send set share ship "
+    "start stop submit suspend transfer unlock update upgrade upload verify withdraw".split()
+)
+_EMPTY = frozenset(
+    "a about also am an and any are as at be been but by can could d did do does error for from had has have i id "
+    "if in is it its just ll m me must my no non not of on or our please re s should so t that the their them "
+    "then there these they this those to us ve was we were what will with would you your".split()
+)
+
+
+def stems(text: str) -> frozenset[str]:
+    """The words that carry meaning, without their endings. Unspaced scripts give pairs of characters."""
+    found: set[str] = set()
+    for piece in _PIECE.finditer(PLACEHOLDER.sub(" ", text)):
+        if run := piece[1]:
+            found.update(run[at : at + 2] for at in range(max(len(run) - 1, 1)))
+        else:
+            found.update(_stems_of(piece[0]))
+    return frozenset(found)
+
+
+@lru_cache(maxsize=65536)
+def _stems_of(word: str) -> tuple[str, ...]:
+    parts = words(word) if word.isascii() else (word.casefold(),)
+    return tuple(re.sub(r"(.)\1$", r"\1", _ENDING.sub("", part)) for part in parts if part not in _EMPTY)
+
+
+def overlap(first: frozenset[str], second: frozenset[str]) -> float:
+    return len(first & second) / max(len(first | second), 1)
+
+
+def spoken(name: str) -> str:
+    """`payment method` for `paymentMethod`."""
+    return " ".join(words(name)) or name
+
+
+def listed(items: Iterable[str], last: str = "and") -> str:
+    *others, final = items
+    return f"{', '.join(others)} {last} {final}" if others else final
