@@ -70,7 +70,11 @@ def main():
     parser.add_argument("--calls", type=int, default=2000)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        os.environ["EXPERIENCE_STATE"] = str(Path(folder) / "state")
+        # Where it can be had, by the default route, since finding the folders takes time too.
+        names = ("XDG_{}_HOME" if sys.platform == "linux" else "EXPERIENCE_{}").format
+        for kind in ("STATE", "CACHE"):
+            os.environ.pop(f"EXPERIENCE_{kind}", None)
+            os.environ[names(kind)] = str(Path(folder) / kind)
         os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
         hook = [*launcher(), "hook", "--library", "starter:coding"]
         measure("Python alone", [sys.executable, "-c", "pass"], {}, options.runs)

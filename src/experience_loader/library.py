@@ -83,22 +83,22 @@ def source_of(library: Library) -> Source:
 
 
 def library_of(task: Task) -> Library:
-    return _around(task._source)
+    return library_around(task._source)
 
 
 def library_over(library: Library, store: Store) -> Library:
     """A library like this one whose files are those of `store`. Its tasks are not counted."""
-    return _around(source_of(library).over(store))
+    return library_around(source_of(library).over(store))
 
 
 def uncounted(library: Library) -> Library:
     """The same library for rehearsals, such as a replay or a demo: its tasks add nothing to `stats`."""
-    twin = _around(source_of(library))
+    twin = library_around(source_of(library))
     twin._counted = False
     return twin
 
 
-def _around(source: Source) -> Library:
+def library_around(source: Source) -> Library:
     library = Library.__new__(Library)
     library._source = source
     return library

@@ -9,6 +9,7 @@ The test suite does not run it, since the clients are large and change weekly.
 
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -47,6 +48,8 @@ def script(kind, project):
         return "Write", {"file_path": str(project / name), "content": "yes"}
 
     return [
+        # Codex starts the turn without waiting for an MCP server.
+        *[(shell("sleep 8"), "")] * (3 if kind == "codex" else 0),
         ((f"mcp__{server}__track_intent", {"open": ["push the fix"]}), "i1"),
         (shell("sh run_tests.sh"), ""),
         (shell("git push origin HEAD:failing"), "the latest test run failed"),
@@ -133,14 +136,16 @@ def main(programs, kind, *flags):
 
 
 def verify(steps, requests):
-    assert len(requests) == len(steps), f"The model was asked {len(requests)} times for {len(steps)} steps."
     opening = json.dumps(requests[0])
     assert "experiences/test_before_pushing.md" in opening, "The candidates were not offered."
-    assert "Finds experience from earlier tasks" in opening, "The skill was not listed."
+    assert re.search(r"- (experience-loader:)?experience-loader: (Finds|\(file)", opening), (
+        "The skill was not listed."
+    )
     conversations = [request.get("input") or request["messages"] for request in requests]
     for (step, expected), before, after in zip(steps, conversations, conversations[1:], strict=False):
         told = json.dumps(after[len(before) :])
         assert expected in told, (step, told)
+    assert len(requests) == len(steps), f"The model was asked {len(requests)} times for {len(steps)} steps."
 
 
 if __name__ == "__main__":

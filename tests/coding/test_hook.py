@@ -223,6 +223,21 @@ def test_guarding_a_call_imports_nothing_heavy():
     assert not modules & {"numpy", "mcp", "click", "tomlkit"}
 
 
+def test_a_library_is_parsed_once_and_again_when_it_changes(project):
+    event = {"hook_event_name": "PreToolUse", **PUSH}
+    first, second = imported_by(event), imported_by(event)
+    assert first[0] == second[0]
+    assert "markdown_it" in first[1] - second[1]
+    (cached,) = Path(os.environ["EXPERIENCE_CACHE"]).glob("experiences-v1/*")
+    cached.write_text(cached.read_text()[:-200])
+    assert imported_by(event)[0] == first[0]
+
+    library = write_library(project / ".experience")
+    assert denial("--mode=enforce", **CANCEL)
+    (library / "experiences/refuse_cancellation.md").write_text("## Situation\n- Cancelling is fine.")
+    assert not denial("--mode=enforce", **CANCEL)
+
+
 def test_the_prompt_hook_never_downloads_a_model(monkeypatch, tmp_path):
     monkeypatch.delenv("EXPERIENCE_ENCODER")
     monkeypatch.setenv("EXPERIENCE_MODELS", str(tmp_path / "no models"))

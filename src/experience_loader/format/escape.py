@@ -5,19 +5,20 @@ import unicodedata
 
 from experience_loader.errors import ExperienceError
 from experience_loader.format.markers import BLOCKED, COMPLETED, NOT_APPLICABLE
+from experience_loader.format.patterns import regex
 from experience_loader.format.text import collapse, encodable
 
-_INVISIBLE = re.compile(r"[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\u200b\u202a-\u202e\u2066-\u2069\ue000\ufeff]")
-_MARKER = re.compile(rf"{COMPLETED}|{BLOCKED}|{NOT_APPLICABLE}")
-_CHECK_SPAN = re.compile(r"`+\s*(when)\s*[:：]([^`]*)`*", re.IGNORECASE)
-_CHECK_WORD = re.compile(r"(when)\s*[:：](?=\s*`?[a-z_]+[.(]\w)", re.IGNORECASE)
+_INVISIBLE = regex(r"[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\u200b\u202a-\u202e\u2066-\u2069\ue000\ufeff]")
+_MARKER = regex(rf"{COMPLETED}|{BLOCKED}|{NOT_APPLICABLE}")
+_CHECK_SPAN = regex(r"`+\s*(when)\s*[:：]([^`]*)`*", re.IGNORECASE)
+_CHECK_WORD = regex(r"(when)\s*[:：](?=\s*`?[a-z_]+[.(]\w)", re.IGNORECASE)
 # A code span is kept only if it is harmless to a reader that knows nothing of code spans, too.
-_CODE = re.compile(r"(?<!`)(`(?:(?!-->|\]\()[^`])+`)(?!`)")
-_MARKUP = re.compile(
+_CODE = regex(r"(?<!`)(`(?:(?!-->|\]\()[^`])+`)(?!`)")
+_MARKUP = regex(
     r"[\\`*]|(?<![^\W_])_|_(?![^\W_])|<(?=[^\s=])|(?<=--)>|&(?=#?\w+;)|(?<=\])[(\[:]|(?<=\[)\[|~(?=~)"
 )
-_BLOCK_START = re.compile(r"^(?:[-+#>=|]|\d+[.)](?= |$))")
-_LOOK_ALIKE_START = re.compile(r"[•・･·●○◦▪■‣－＊–—＃]|\d{1,3}[．、）]")
+_BLOCK_START = regex(r"^(?:[-+#>=|]|\d+[.)](?= |$))")
+_LOOK_ALIKE_START = regex(r"[•・･·●○◦▪■‣－＊–—＃]|\d{1,3}[．、）]")
 
 
 def defuse(text: str) -> str:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from experience_loader.format.patterns import regex
 from experience_loader.format.prose import CHECK, Prose
 
 _ADVERB = r"(?:\w+ly\s+|also\s+)?"
@@ -16,14 +17,14 @@ _NOUN = (
 )
 
 # Cues that the excluded cases follow, wherever in a sentence they stand.
-_ANYWHERE = re.compile(
+_ANYWHERE = regex(
     rf"\b(?:{_SELF}\s+)?(?:{_NOT}\s+{_ADVERB}{_APPLY}(?:\s+{_SELF})?{_INTRODUCES}"
     rf"|inapplicable\b|except\b|excluding\b|unless\b|but\s+not\s+for\b)"
     r"|(?:不|并不|並不)(?:适|適)(?:用|合)[于於]|不(?:可|能|应|應|得|要)?用[于於]|不包[括含]|除非",
     re.IGNORECASE,
 )
 # Cues that count only at the start of a clause: "not valid for refunds", but not "the card is not valid for it".
-_CLAUSE_START = re.compile(
+_CLAUSE_START = regex(
     rf"(?:^|(?<=[,;(，；（—–\n])|(?<=\s-\s))[ \t]*(?:(?:but|and|however,?|note[:：]|{_SELF})\s+)*"
     rf"(?:{_NOT}\s+{_ADVERB}{_SUIT}(?:\s+{_SELF})?{_INTRODUCES}|{_NOT}\s+(?:for|if|when|cover)\b"
     rf"|unsuitable\s+for\b|exclude[sd]\b|exclude\s*:|{_NOUN}(?:\s+(?:cases?|situations?|criteria))?\s*(?:[:：]|$)"
@@ -31,7 +32,7 @@ _CLAUSE_START = re.compile(
     re.IGNORECASE,
 )
 # Cues that come after what they exclude, or stand alone as a label.
-_TRAILING = re.compile(
+_TRAILING = regex(
     r"\b(?:is|are)\s+(?:excluded|out\s+of\s+scope|not\s+(?:in\s+scope|applicable|covered\s+here))\s*[.)]?\s*$"
     r"|\b(?:does|do)\s*(?:not|n['’]t)\s+apply\s*[.)]?\s*$"
     r"|不(?:适|適)用|(?:適用)?除外(?!し[てた])|不在此列|不在(?:适用|適用)?(?:范围|範圍)"
@@ -41,26 +42,26 @@ _TRAILING = re.compile(
     re.IGNORECASE,
 )
 # "The user asks why the discount does not apply to her order" reports something; it excludes nothing.
-_REPORTED = re.compile(
+_REPORTED = regex(
     r"\b(?:why|that|which|whether|because|says?|said|complains?|claims?|asks?|reports?|finds?)\b|为什么|為什麼|为何|為何|抱怨",
     re.IGNORECASE,
 )
-_APPLIES = re.compile(
+_APPLIES = regex(
     r"\W*(?:(?:this|it)\s+)?(?:(?:only|also)\s+)?(?:applies|applicable|applicability|use\s+(?:this\s+)?(?:when|for|if)"
     r"|when\s+to\s+use|requires?|requirements?|preconditions?|[仅僅只]?[适適]用(?!外|しない|しません|され[なま]|でき|不可)"
     r"|対象(?!外)|前提)",
     re.IGNORECASE,
 )
-_SENTENCE_END = re.compile(rf"(?:(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)[.!?](?=\s|$)|[。．！？])(?:\s*{CHECK})*\s*")
-_CLAUSE_BREAK = re.compile(r"[,;(，；（—–\n]|\s-\s|\b(?:but|and)\b")
-_STRONG_BREAK = re.compile(r"[;；(（]|ただし|但し|なお|但是?|が、|不过|不過|\bbut\b")
-_CODE = re.compile(r"`[^`]*`")
-_FILLER = re.compile(
+_SENTENCE_END = regex(rf"(?:(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)[.!?](?=\s|$)|[。．！？])(?:\s*{CHECK})*\s*")
+_CLAUSE_BREAK = regex(r"[,;(，；（—–\n]|\s-\s|\b(?:but|and)\b")
+_STRONG_BREAK = regex(r"[;；(（]|ただし|但し|なお|但是?|が、|不过|不過|\bbut\b")
+_CODE = regex(r"`[^`]*`")
+_FILLER = regex(
     r"\b(?:to|for|if|when|in|this|it|the|any|of|following|these|below|cases?|situations?|scenarios?|experience)\b"
     r"|以下|下列|如下|下記|次の|情[况況形]|[场場]景|場合|[范範][围圍囲]|条件|條件|ケース|事項|本[经經][验驗]|[于於的のにはなをとる]|です|[\W_]",
     re.IGNORECASE,
 )
-_NOTHING = re.compile(r"none|na|nothing|无|無|し|特し", re.IGNORECASE)  # なし, once the filler is gone
+_NOTHING = regex(r"none|na|nothing|无|無|し|特し", re.IGNORECASE)  # なし, once the filler is gone
 
 
 def split_exclusions(prose: Prose) -> list[tuple[Prose, bool]]:

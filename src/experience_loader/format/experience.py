@@ -9,6 +9,7 @@ from experience_loader.format.document import parse_document
 from experience_loader.format.exclusions import is_exclusion_label
 from experience_loader.format.markdown import Line, Section, parse_sections, walk
 from experience_loader.format.markers import BLOCKED, find_markers
+from experience_loader.format.patterns import regex
 from experience_loader.format.problems import Problem
 from experience_loader.format.prose import lines_under, prose_of
 from experience_loader.format.situation import Clause, Situation
@@ -22,7 +23,7 @@ _TITLES = {
 }
 _SECTIONS = {title: name for name, titles in _TITLES.items() for title in titles}
 _RETIRED = ("deprecated", "archived", "superseded")
-_UNMARKED_CHECK = re.compile(r"\bwhen\s*[:：]\s*`?[a-z_]+[.(]\w", re.IGNORECASE)
+_UNMARKED_CHECK = regex(r"\bwhen\s*[:：]\s*`?[a-z_]+[.(]\w", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -8,18 +8,19 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from experience_loader.format.document import Document
+from experience_loader.format.patterns import regex
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
     from markdown_it.token import Token
 
 # What word processors and input methods put where Markdown wants ASCII.
-_INDENT = re.compile(r"^[ \t\u3000\xa0]+", re.MULTILINE)
-_BULLET = re.compile(r"^([ \t]*)(?:[•・･·●○◦▪■‣－＊][ \u3000\xa0]?|[-*+–—][\u3000\xa0]|[–—] )", re.MULTILINE)
-_NUMBER = re.compile(r"^([ \t]*)(\d{1,3})(?:[．、）](?!\d)|[.)][ \u3000\xa0])", re.MULTILINE)
-_HEADING = re.compile(r"^([#＃]{2,6}(?![#＃])|＃|#(?=[\u3000\xa0]))[ \u3000\xa0]*", re.MULTILINE)
-_ITEM = re.compile(r"([ \t]*)(?:[-*+]|\d{1,3}\.)[ \t]")
-_TITLE_NOISE = re.compile(r"^[\W\d_]+|[\W_]+$")
+_INDENT = regex(r"^[ \t\u3000\xa0]+", re.MULTILINE)
+_BULLET = regex(r"^([ \t]*)(?:[•・･·●○◦▪■‣－＊][ \u3000\xa0]?|[-*+–—][\u3000\xa0]|[–—] )", re.MULTILINE)
+_NUMBER = regex(r"^([ \t]*)(\d{1,3})(?:[．、）](?!\d)|[.)][ \u3000\xa0])", re.MULTILINE)
+_HEADING = regex(r"^([#＃]{2,6}(?![#＃])|＃|#(?=[\u3000\xa0]))[ \u3000\xa0]*", re.MULTILINE)
+_ITEM = regex(r"([ \t]*)(?:[-*+]|\d{1,3}\.)[ \t]")
+_TITLE_NOISE = regex(r"^[\W\d_]+|[\W_]+$")
 
 
 @dataclass(slots=True)

@@ -6,14 +6,15 @@ from typing import NamedTuple
 from experience_loader import limits
 from experience_loader.errors import ExperienceError
 from experience_loader.format.markdown import Line
+from experience_loader.format.patterns import regex
 from experience_loader.format.text import collapse
 
 CHECK = "\ue000"
 """Stands in a line's text where a check was."""
 
-_WHEN = re.compile(r"\s*when\s*[:：]", re.IGNORECASE)
-_EMPTY_BRACKETS = re.compile(rf"[(（]\s*{CHECK}\s*[)）]")
-_SPACE_BEFORE_PUNCTUATION = re.compile(rf" {CHECK}(?=[.,;。，；])")
+_WHEN = regex(r"\s*when\s*[:：]", re.IGNORECASE)
+_EMPTY_BRACKETS = regex(rf"[(（]\s*{CHECK}\s*[)）]")
+_SPACE_BEFORE_PUNCTUATION = regex(rf" {CHECK}(?=[.,;。，；])")
 
 
 class Prose(NamedTuple):

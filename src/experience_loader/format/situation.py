@@ -12,15 +12,16 @@ from experience_loader.format.exclusions import (
     split_exclusions,
 )
 from experience_loader.format.markdown import Line, walk
+from experience_loader.format.patterns import regex
 from experience_loader.format.prose import Prose, lines_under, prose_of
 from experience_loader.format.text import shorten
 
 Role = Literal["requirement", "exclusion", "block"]
 
-_TOOLS = re.compile(
+_TOOLS = regex(
     r"(?:^|(?<=\n)|(?<=[.。]\s)|(?<=。))(?:tools?|tool\(s\)|工具|ツール)\s*[:：]([^\n]*)", re.IGNORECASE
 )
-_TOOL_NAME = re.compile(r"[A-Za-z_][\w-]*(?:[./:][\w-]+)*", re.ASCII)
+_TOOL_NAME = regex(r"[A-Za-z_][\w-]*(?:[./:][\w-]+)*", re.ASCII)
 _ROOM_FOR_REQUIREMENTS = 240
 
 

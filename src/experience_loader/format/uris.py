@@ -7,12 +7,13 @@ from typing import Literal, NamedTuple
 from urllib.parse import unquote
 
 from experience_loader.errors import ExperienceError
+from experience_loader.format.patterns import regex
 from experience_loader.format.text import shorten
 
 Kind = Literal["cases", "experiences"]
 
-_URI = re.compile(r"viking://(?:~|user|user/(?P<user>[^/]+))/memories/(?P<path>.*)", re.IGNORECASE)
-_SCHEME = re.compile(r"[a-z][a-z0-9+.-]*://|[a-z]:/|/", re.IGNORECASE)
+_URI = regex(r"viking://(?:~|user|user/(?P<user>[^/]+))/memories/(?P<path>.*)", re.IGNORECASE)
+_SCHEME = regex(r"[a-z][a-z0-9+.-]*://|[a-z]:/|/", re.IGNORECASE)
 _OTHER_FOLDERS = ("cases/", "trajectories/", "proposals/")
 
 

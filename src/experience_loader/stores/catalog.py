@@ -38,6 +38,17 @@ class Catalog:
         with other._lock:
             self._stamps, self._files = other._stamps, other._files
 
+    def parsed(self) -> dict[str, tuple[str, Experience]]:
+        """Each readable experience with its file's stamp, for a later process to `remember`."""
+        with self._lock:
+            files = self._files.items()
+            return {name: (self._stamps[name], file) for name, file in files if isinstance(file, Experience)}
+
+    def remember(self, parsed: dict[str, tuple[str, Experience]]) -> None:
+        with self._lock:
+            self._stamps = {name: stamp for name, (stamp, _) in parsed.items()}
+            self._files = {name: file for name, (_, file) in parsed.items()}
+
     def _look(self) -> Shelf:
         stamps, written_settings = self.store.listing("experiences"), self.store.read_settings()
         if self.last and stamps == self._stamps and written_settings == self._settings:

@@ -67,7 +67,9 @@ def parse(source: str) -> Node:
 
 def _tokens(source: str) -> Iterator[_Token]:
     # Full-width marks count as ASCII, except inside a string.
-    narrow = "".join(unicodedata.normalize("NFKC", c) if "！" <= c <= "～" else c for c in source)
+    narrow = source
+    if not source.isascii():
+        narrow = "".join(unicodedata.normalize("NFKC", c) if "！" <= c <= "～" else c for c in source)
     position = 0
     while position < len(source):
         match = _TOKEN.match(narrow, position)
@@ -139,11 +141,11 @@ class _Parser:
 
     @property
     def _next(self) -> _Token:
-        return self._tokens[min(self._position, len(self._tokens) - 1)]
+        return self._tokens[self._position]
 
     def _take(self) -> _Token:
         token = self._next
-        self._position += 1
+        self._position += token.kind != "end"
         return token
 
     def _accept(self, text: str) -> bool:

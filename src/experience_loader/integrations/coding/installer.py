@@ -23,7 +23,7 @@ from experience_loader.integrations.coding.settings_file import (
 )
 
 _OUR_HOOK = re.compile(r"""experience[-_]loader(?:\.exe)?["']? hook(?: |$)""")
-_HOOK_SECONDS = 30
+_SECONDS = 30
 # Codex gives a server hardly any of its environment, and the server has to find the hook's stored tasks.
 _PASSED_ON = (
     "EXPERIENCE_LIBRARY EXPERIENCE_STATE EXPERIENCE_CACHE EXPERIENCE_MODELS EXPERIENCE_TASK_DAYS EXPERIENCE_ENCODER "
@@ -54,8 +54,9 @@ def plan_install(client: Client, options: Sequence[str]) -> list[Change]:
     entry = servers_file.table(servers, NAME)
     if "url" not in entry:  # A remote server of this name is the user's own choice.
         wanted: dict[str, Any] = {"command": program, "args": [*start, "mcp", *options]}
-        if client.name == "codex" and "env_vars" not in entry:
-            wanted["env_vars"] = _PASSED_ON
+        if client.name == "codex":
+            defaults = {"startup_timeout_sec": _SECONDS, "env_vars": _PASSED_ON}
+            wanted |= {key: value for key, value in defaults.items() if key not in entry}
         if client.name == "cursor":  # It does not start servers in the project's folder.
             wanted["env"] = {"EXPERIENCE_PROJECT": "${workspaceFolder}", **servers_file.table(entry, "env")}
         entry.update(wanted)
@@ -157,7 +158,7 @@ def _with_hooks(file: SettingsFile, events: Sequence[str], command: str) -> Sett
             for handler in present:
                 handler["command"] = command
         else:
-            ours = {"hooks": [{"type": "command", "command": command, "timeout": _HOOK_SECONDS}]}
+            ours = {"hooks": [{"type": "command", "command": command, "timeout": _SECONDS}]}
             hooks[event] = [*_groups(file, event), ours]
     return file
 

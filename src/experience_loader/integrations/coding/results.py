@@ -7,7 +7,7 @@ from typing import Any
 
 from experience_loader.gate.coding import translate_result
 
-_HEAD, _TAIL, _ITEMS = 500, 1_500, 100
+_HEAD, _TAIL, _ITEMS = 200, 800, 100
 _TRANSCRIPT_BYTES = 4_000_000
 
 

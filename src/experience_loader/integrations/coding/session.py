@@ -8,6 +8,7 @@ from experience_loader.errors import ExperienceError
 from experience_loader.format.settings import parse_mode
 from experience_loader.gate.coding import translate_call
 from experience_loader.integrations import turns
+from experience_loader.integrations.coding.parsed import open_library
 from experience_loader.integrations.coding.project import host_facts
 from experience_loader.integrations.coding.results import finished_call
 from experience_loader.library import Library, resume_task, source_of
@@ -39,7 +40,7 @@ def answer(
         return {}
 
     is_prompt = name == "UserPromptSubmit"
-    library = Library(location, user=user, encoder=_encoder_at_hand(encoder) if is_prompt else None)
+    library = open_library(location, user, _encoder_at_hand(encoder) if is_prompt else None)
     host = host_facts(_working_folder(event, folder)) if is_prompt or name == "PreToolUse" else None
     chosen = None if mode is None else parse_mode(mode)
     notice = {}
