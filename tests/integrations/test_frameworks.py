@@ -128,9 +128,10 @@ def test_a_stored_task_outlives_the_adapter_and_a_deleted_one_starts_anew(Host, 
     def stored():
         return Host(library, airline.tools.values(), task_for=lambda name: library.task(id=name))
 
-    stored().say("Hello", [READ, BYE], name="ticket-7")
+    first = stored().say(scenario.USER_MESSAGE, [READ, BYE], name="ticket-7")
     host = stored()
-    assert BLOCKED in host.say("Again", [CANCEL, BYE], name="ticket-7").told[0]
+    second = host.say("Again", [CANCEL, BYE], name="ticket-7")
+    assert BLOCKED in second.told[0] and second.instructions[0] == first.instructions[0]
     source_of(library).journal.delete("ticket-7")
     assert UNKNOWN in host.say("Once more", [CANCEL, BYE], name="ticket-7").told[0]
 
@@ -245,3 +246,22 @@ def test_two_branches_of_one_history_both_know_its_facts_and_then_part(Host, lib
     right = host.say("Right", [CANCEL, BYE], after=trunk, name=name)
     assert (UNKNOWN if name else BLOCKED) in right.told[0]
     assert host.adapter.task(right.result).ledger()["intents"] == []
+
+
+def test_an_agent_inside_a_tool_shares_the_task_and_leaves_the_question_to_the_outer_one(
+    Host, library, airline
+):
+    async def delegate() -> str:
+        """Ask a colleague."""
+        if Host is OpenAIHost:
+            await host.adapter.run(host.agent, "Your turn", conversation="a")
+        elif Host is LangChainHost:
+            await host.agent.ainvoke({"messages": ["Your turn"]})
+        else:
+            await host.agent.run("Your turn", conversation_id="a")
+        return "asked"
+
+    host = Host(library, [*airline.tools.values(), delegate])
+    inner = host.script.expect("Your turn", [CANCEL, BYE])
+    outer = host.say("Hello", [OPEN, READ, Call("delegate", {}), BYE, BYE], how="awaited", name="a")
+    assert BLOCKED in inner.told[0] and outer.told[2] == "asked" and "still wants" in outer.told[3]

@@ -2,7 +2,7 @@ import asyncio
 
 import scenario
 from pydantic import BaseModel
-from pydantic_ai import DeferredToolRequests, DeferredToolResults, ModelRetry, Tool, ToolReturn
+from pydantic_ai import DeferredToolRequests, DeferredToolResults, ModelRetry, Tool, ToolApproved, ToolReturn
 from pydantic_ai.messages import ModelRequest
 from scenario import Answer, Call
 from scripted import PydanticHost
@@ -23,8 +23,10 @@ def test_the_question_needs_no_retry_budget_and_holds_a_structured_output(librar
 def test_a_pause_for_approval_is_no_ending_and_the_call_is_still_guarded(library, airline):
     tools = [airline.get_reservation_details, Tool(airline.cancel_reservation, requires_approval=True)]
     host = PydanticHost(library, tools, agent={"output_type": [str, DeferredToolRequests]})
-    turn = host.say("Hello", [OPEN, READ, CANCEL, BYE, BYE])
-    approvals = DeferredToolResults(approvals={turn.result.output.approvals[0].tool_call_id: True})
+    turn = host.say("Hello", [OPEN, READ, Call("cancel_reservation", {"reservation_id": "X"}), BYE, BYE])
+    approvals = DeferredToolResults(
+        approvals={turn.result.output.approvals[0].tool_call_id: ToolApproved(override_args=FIRST)}
+    )
     host.agent.run_sync(message_history=turn.result.all_messages(), deferred_tool_results=approvals)
     assert BLOCKED in turn.told[2] and "still wants" in turn.told[3] and len(airline.ran) == 1
 
@@ -61,3 +63,14 @@ def test_run_stream_is_guarded_but_its_first_answer_is_final(library, airline):
 
     assert asyncio.run(run()) == "First." and BLOCKED in turn.told[2]
     assert "still wants" in host.say("Again", [BYE, BYE], name="a").told[0]
+
+
+def test_checks_see_the_arguments_of_a_tool_that_takes_one_model(library, airline):
+    class Cancellation(BaseModel):
+        reservation_id: str
+
+    def cancel_reservation(request: Cancellation) -> str:
+        return "cancelled"
+
+    host = PydanticHost(library, [airline.get_reservation_details, cancel_reservation])
+    assert BLOCKED in host.say("Hello", [READ, CANCEL, BYE]).told[1]

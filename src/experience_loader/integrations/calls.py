@@ -1,7 +1,9 @@
 """What every integration does with one tool call."""
 
 import inspect
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import NamedTuple, TypeVar
 
 from experience_loader.errors import ExperienceError
@@ -10,6 +12,8 @@ from experience_loader.tools import reply_text, run_tool
 
 _Value = TypeVar("_Value")
 
+calling_task: ContextVar[Task] = ContextVar("calling_task")
+
 
 class CallResult(NamedTuple):
     """What the model is told. A `held` call did not run, and counts as an error."""
@@ -17,6 +21,21 @@ class CallResult(NamedTuple):
     text: str
     is_error: bool = False
     held: bool = False
+
+
+@contextmanager
+def calling(task: Task) -> Iterator[None]:
+    """Put this around a tool's run."""
+    token = calling_task.set(task)
+    try:
+        yield
+    finally:
+        calling_task.reset(token)
+
+
+def is_delegated(task: Task) -> bool:
+    """Whether this agent runs inside a tool of the same task. Its answer then ends nothing for the user."""
+    return calling_task.get(None) is task
 
 
 def run_own_tool(task: Task, name: str, given: object) -> CallResult:

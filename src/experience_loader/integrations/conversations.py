@@ -5,7 +5,7 @@ import secrets
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime
 from functools import cache
 from typing import TypeVar
@@ -14,7 +14,7 @@ from experience_loader import skill
 from experience_loader.errors import ExperienceError
 from experience_loader.events import Configured, Event
 from experience_loader.format.settings import Mode
-from experience_loader.integrations.turns import on_user_message
+from experience_loader.integrations.turns import offered_so_far, on_user_message
 from experience_loader.library import Library
 from experience_loader.task import Task, history_of
 
@@ -28,7 +28,7 @@ _Kept = TypeVar("_Kept")
 class Conversation:
     name: str
     task: Task
-    offered: list[str] = field(default_factory=list)
+    offered: list[str]
     last_heard: str | None = None
     """The id of the newest user message, where the framework gives one."""
 
@@ -79,8 +79,9 @@ class Conversations:
         task = self._task_for(name)
         if not isinstance(task, Task):
             raise ExperienceError(f"`task_for` must return a Task, not {type(task).__name__}.")
+        opened = Conversation(name, task, offered_so_far(task))
         with self._lock:
-            return _keep(self._named, name, self._named.get(name) or Conversation(name, task))
+            return _keep(self._named, name, self._named.get(name, opened))
 
     def for_run(self, name: object, bookmarks: Iterable[str] = ()) -> Conversation:
         """The conversation with this name; else the one at the first known bookmark; else a new one."""

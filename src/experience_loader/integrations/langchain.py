@@ -1,8 +1,6 @@
 """For LangChain: `create_agent(model, tools, middleware=[ExperienceMiddleware(library)])`."""
 
-from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import partial
 from itertools import takewhile
 from typing import Annotated, Any, NotRequired
@@ -10,7 +8,14 @@ from typing import Annotated, Any, NotRequired
 from anyio.to_thread import run_sync
 
 from experience_loader.extras import needs_extra
-from experience_loader.integrations.calls import failure_text, name_clash, run_own_tool
+from experience_loader.integrations.calls import (
+    calling,
+    calling_task,
+    failure_text,
+    is_delegated,
+    name_clash,
+    run_own_tool,
+)
 from experience_loader.integrations.conversations import Adapter, Conversation
 from experience_loader.integrations.turns import before_finishing
 from experience_loader.task import Task
@@ -28,7 +33,6 @@ with needs_extra("langchain"):
 __all__ = ["ExperienceMiddleware"]
 
 _OURS = "experience_loader"
-_calling_task: ContextVar[Task] = ContextVar("calling_task")
 
 
 class _State(AgentState[Any]):
@@ -38,7 +42,7 @@ class _State(AgentState[Any]):
 
 def _own_tool(name: str) -> StructuredTool:
     def run(**given: Any) -> str:
-        result = run_own_tool(_calling_task.get(), name, given)
+        result = run_own_tool(calling_task.get(), name, given)
         if result.is_error:
             raise ToolException(result.text)
         return result.text
@@ -74,7 +78,7 @@ class ExperienceMiddleware(Adapter, AgentMiddleware[_State, Any, Any]):
         if held:
             return held
         try:
-            with _calling(task):
+            with calling(task):
                 result = handler(request)
         except Exception as error:
             _observe(task, request, error)
@@ -84,7 +88,8 @@ class ExperienceMiddleware(Adapter, AgentMiddleware[_State, Any, Any]):
 
     @hook_config(can_jump_to=["model"])
     def after_model(self, state: _State, runtime: Runtime[Any]) -> dict[str, Any] | None:
-        question = _is_finishing(state) and before_finishing(self._conversation(state, runtime).task)
+        task = self._conversation(state, runtime).task
+        question = _is_finishing(state) and not is_delegated(task) and before_finishing(task)
         if not question:
             return None
         withdrawn = {"structured_response": None} if "structured_response" in state else {}
@@ -117,7 +122,7 @@ class ExperienceMiddleware(Adapter, AgentMiddleware[_State, Any, Any]):
         if held:
             return held
         try:
-            with _calling(task):
+            with calling(task):
                 result = await handler(request)
         except Exception as error:
             await run_sync(_observe, task, request, error)
@@ -176,15 +181,6 @@ class ExperienceMiddleware(Adapter, AgentMiddleware[_State, Any, Any]):
         return next(
             filter(None, (self._conversations.at(message.id) for message in reversed(messages))), None
         )
-
-
-@contextmanager
-def _calling(task: Task) -> Iterator[None]:
-    token = _calling_task.set(task)
-    try:
-        yield
-    finally:
-        _calling_task.reset(token)
 
 
 def _thread(runtime: Any) -> str | None:

@@ -7,7 +7,7 @@ from typing import Any
 from anyio.to_thread import run_sync
 
 from experience_loader.extras import needs_extra
-from experience_loader.integrations.calls import failure_text, run_own_tool
+from experience_loader.integrations.calls import calling, failure_text, is_delegated, run_own_tool
 from experience_loader.integrations.conversations import Adapter, Conversation
 from experience_loader.integrations.turns import before_finishing
 from experience_loader.tools import TOOLS
@@ -56,18 +56,20 @@ class ExperienceCapability(Adapter, AbstractCapability[Any]):
     async def wrap_tool_execute(
         self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: ToolDefinition, args: Any, handler: Any
     ) -> Any:
-        name, call_id = call.tool_name, call.tool_call_id
+        # Checks are written against the arguments as the model sends them, not as they are after validation.
+        name, given, call_id = call.tool_name, call.args, call.tool_call_id
         if name in TOOLS:
             return await handler(args)
         task = (await self._conversation(ctx)).task
         turn = f"{ctx.run_id}:{ctx.run_step}"
-        decision = await run_sync(partial(task.before_call, name, args, call_id=call_id, turn=turn))
+        decision = await run_sync(partial(task.before_call, name, given, call_id=call_id, turn=turn))
         if decision.held:
             raise ToolFailed(decision.message)  # Unlike ModelRetry, this has no budget to run out of.
         read_only = tool_def.annotations.read_only if tool_def.annotations else None
-        observe = partial(task.observe, name, args, call_id=call_id, read_only=read_only)
+        observe = partial(task.observe, name, given, call_id=call_id, read_only=read_only)
         try:
-            result = await handler(args)
+            with calling(task):
+                result = await handler(args)
         except (ApprovalRequired, CallDeferred, SkipToolExecution):
             raise  # The tool has not run.
         except Exception as error:
@@ -81,7 +83,7 @@ class ExperienceCapability(Adapter, AbstractCapability[Any]):
         is_ending = isinstance(result, End) and isinstance(node, CallToolsNode)
         if is_ending and not isinstance(result.data.output, DeferredToolRequests):
             task = (await self._conversation(ctx)).task
-            if question := await run_sync(before_finishing, task):
+            if not is_delegated(task) and (question := await run_sync(before_finishing, task)):
                 ctx.enqueue(question)
         return result
 

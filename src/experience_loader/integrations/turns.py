@@ -1,15 +1,20 @@
 """What every integration does at the two ends of a turn, so that all of them behave alike."""
 
+from itertools import pairwise
+
 from experience_loader import events, limits
 from experience_loader.errors import ExperienceError
 from experience_loader.gate import objections
 from experience_loader.history import logger
+from experience_loader.library import library_of, source_of
 from experience_loader.task import Task, history_of, preview_search
 
 _CANDIDATES = 3
 _SHARE_OF_BEST = 0.5
 _CONTEXT_CHARACTERS = 6_000
 _FINISHING = "(finishing)"
+# Worded as facts: some clients treat orders in added context as an injection.
+_OPENING = "These experiences from earlier tasks may fit what the user asked. read_experience gives the whole of one."
 
 
 def on_user_message(task: Task, text: str) -> str | None:
@@ -44,6 +49,31 @@ def before_finishing(task: Task) -> str | None:
     return f"{objection.reason} {objection.next_step} {waiting}" if asks else None
 
 
+def offered_so_far(task: Task) -> list[str]:
+    """What `on_user_message` has returned in a task that is being resumed, in the library's present words."""
+    history = history_of(task)
+    with history.current():
+        offers = [
+            event.experiences
+            for before, event in pairwise(history.events)
+            if isinstance(before, events.UserMessage)
+            and isinstance(event, events.Searched)
+            and before.text[: limits.QUERY_CHARACTERS] == event.query
+        ]
+    if not offers:
+        return []
+    shelf = source_of(library_of(task)).catalog.shelf()
+    lines = (
+        [_line(shelf.uri(name), shelf.active[name].situation) for name in names if name in shelf.active]
+        for names in offers
+    )
+    return ["\n".join([_OPENING, *offer]) for offer in lines if offer]
+
+
+def _line(uri: str, situation: str) -> str:
+    return f"{uri}\n  {situation}"
+
+
 def _new_candidates(task: Task, query: str) -> str | None:
     result = preview_search(task, query, _CANDIDATES)
     if result.weak_match:
@@ -55,7 +85,7 @@ def _new_candidates(task: Task, query: str) -> str | None:
     history = history_of(task)
     with history.current() as state:
         for name, entry in found.items():
-            line = f"{entry['uri']}\n  {entry['situation']}"
+            line = _line(entry["uri"], entry["situation"])
             is_new = name not in state.offered and name not in state.read
             if (
                 is_new
@@ -66,8 +96,4 @@ def _new_candidates(task: Task, query: str) -> str | None:
         if not lines:
             return None
         history.record(events.Searched(query, list(lines)))
-    # Worded as facts: some clients treat orders in added context as an injection.
-    opening = (
-        "These experiences from earlier tasks may fit this message. read_experience gives the whole of one."
-    )
-    return "\n".join([opening, *lines.values()])
+    return "\n".join([_OPENING, *lines.values()])

@@ -25,6 +25,7 @@ class Run:
         self, conversations: Conversations, name: object, input: object, options: Mapping[str, Any]
     ) -> None:
         self.is_follow_up = False
+        self._outer = current_run_if_any()
         self.turn = secrets.token_hex(8)
         self.started: dict[str, tuple[str, str]] = {}
         """The name and arguments of each call that was let through and has no result yet."""
@@ -50,6 +51,11 @@ class Run:
         async with self._opening:
             self.opened = self.opened or await run_sync(self._open)
         return self.opened
+
+    @property
+    def is_delegated(self) -> bool:
+        """Whether this runs inside a tool of the same conversation. Its answer then ends nothing for the user."""
+        return self._outer is not None and self._outer.opened is self.opened
 
     def leave_bookmarks(self, result: RunResultBase) -> None:
         """Note whatever the next run of this conversation may come with."""

@@ -119,7 +119,7 @@ class _Legs:
             _join(*self._earlier, result)
         if conversation is None:
             return True
-        may_ask = may_ask and not is_paused and (left is None or left > 0)
+        may_ask = may_ask and not (is_paused or self.run.is_delegated) and (left is None or left > 0)
         if may_ask and (question := before_finishing(conversation.task)):
             asked: TResponseInputItem = {"role": "user", "content": question}
             self.next = _follow_up(result, asked, options | {"max_turns": left})
