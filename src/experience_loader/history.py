@@ -22,6 +22,7 @@ class History:
         self._counters = counters
         self._lock = threading.RLock()
         self._unsaved: list[Event] = []
+        self._excluded: set[str] = set()
         self.events: list[Event] = []
         self.state = State(settings)
 
@@ -61,7 +62,7 @@ class History:
         """Call inside `current`."""
         self._log.append(event)
         self.events.append(event)
-        self.state.apply(event)
+        self._apply(event)
         self.state.facts.keep_up()
 
     def record_exclusions(self, experiences: Iterable[str]) -> None:
@@ -83,7 +84,7 @@ class History:
     def _catch_up(self) -> None:
         for event in self._log.read(len(self.events)):
             self.events.append(event)
-            self.state.apply(event)
+            self._apply(event)
 
     def _forget_after(self, saved: int) -> None:
         """The log has rolled these back."""
@@ -92,6 +93,11 @@ class History:
             self._derive(self.state.settings)
 
     def _derive(self, settings: Settings) -> None:
-        self.state = State(settings)
+        self.state, self._excluded = State(settings), set()
         for event in self.events:
-            self.state.apply(event)
+            self._apply(event)
+
+    def _apply(self, event: Event) -> None:
+        self.state.apply(event)
+        if isinstance(event, Excluded):
+            self._excluded.add(event.experience)

@@ -100,3 +100,19 @@ def test_a_state_folder_that_cannot_be_used_breaks_no_task(root, tmp_path, monke
 def test_an_outcome_is_passed_or_failed(library, outcome):
     with pytest.raises(ExperienceError, match='"passed" or "failed"'):
         library.task().report_outcome(outcome)
+
+
+FORKING = """
+import os, sys, experience_loader
+library = experience_loader.Library(sys.argv[1])
+library.task().read("change_flights")
+if os.fork():
+    sys.exit(os.wait()[1])
+library.task().read("change_flights")
+"""
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_forked_worker_counts_its_own_tasks_only(root, library):
+    subprocess.run([sys.executable, "-c", FORKING, root], check=True, timeout=120)
+    assert counts(library, "change_flights") == {"reads": 2}
