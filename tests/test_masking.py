@@ -37,6 +37,10 @@ MASKED = [
     (f"Authorization: Bearer {WORD}abc", "Authorization: Bearer {secret}"),
     (f"DB_PASSWORD={WORD} make", "DB_PASSWORD={secret} make"),
     ('{"password": "correct horse", "n": 1}', '{"password": "{secret}", "n": 1}'),
+    (f'password="${WORD}!" pwd: "({WORD}"', 'password="{secret}" pwd: "{secret}"'),
+    (f"The password for the admin account is {WORD}", "The password for the admin account is {secret}"),
+    (f"SHOP_KEY={WORD}abc DB_PASS=supersecret", "SHOP_KEY={secret} DB_PASS={secret}"),
+    ("order #123456 and ticket 88213 of u_8f3k2j9x", "order {id} and ticket {id} of u_{id}"),
     (f"My password is {WORD}.", "My password is {secret}."),
     (f"login --password {WORD} -v", "login --password {secret} -v"),
     (f"curl -u ann:{WORD} localhost", "curl -u ann:{secret} localhost"),
@@ -70,6 +74,7 @@ KEPT = [
     "password = os.environ['PW']; api_key=settings.api_key; TOKEN=$TOKEN; password: required",
     "getElementsByTagNameNS XMLHttpRequestUpload convertUtf8ToBase64String sk-learn-compatible-estimators",
     "src/components/home/Header/NavigationBar/index.tsx git@github.com:a/b.git in 2021 2022 2023 2024",
+    "color: #F0F8FF  # noqa: BLE001",
     "不适用于基础经济舱（２０２４年５月１５日）。",
 ]
 

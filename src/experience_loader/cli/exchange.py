@@ -25,7 +25,7 @@ def import_command(library: Library, file: Path, accept: bool, as_json: bool) ->
     imported = import_file(library, file)
     new, waiting = imported.batch.proposals, imported.batch.waiting
     rulings = accept_imported(library, waiting) if accept else []
-    accepted = [ruling.proposal.id for ruling in rulings if not ruling.reasons]
+    accepted = [ruling.proposal for ruling in rulings if not ruling.reasons]
     left = [ruling for ruling in rulings if ruling.reasons]
     if as_json:
         show_json(
@@ -33,9 +33,9 @@ def import_command(library: Library, file: Path, accept: bool, as_json: bool) ->
                 "format": imported.format,
                 "entries": imported.entries,
                 "proposals": [proposal.to_dict() for proposal in new],
-                "accepted": accepted,
-                "not_accepted": [{"id": ruling.proposal.id, "reasons": ruling.reasons} for ruling in left],
-                "known": imported.known,
+                "accepted": [proposal.id for proposal in accepted],
+                "left_for_review": {proposal.id: reasons for proposal, reasons in left},
+                "already_known": imported.known,
                 "skipped": [each._asdict() for each in imported.skipped],
                 "warnings": imported.warnings,
             }

@@ -16,6 +16,10 @@ _GROUPED = pattern(
 _BASE64 = pattern(r"(?<![\w+/])[A-Za-z\d+/]{40,}+={0,2}")
 # Only a word with a digit, six capitals, or a great length can be an id.
 _WORD = pattern(r"#?\b(?:(?=[A-Za-z_]*+\d)\w{5,}+|[A-Z]{6}\b|\w{20,}+)")
+_COLOUR = pattern(r"#[\dA-Fa-f]{6}")
+_NUMBER_CUE = pattern(
+    r"(?i)(?:\b(?:order|ticket|invoice|booking|reservation|account)|[_ ]id)(?: number| is)?\W{1,4}$"
+)
 _NUMBERED = pattern(r"((?:[A-Za-z]++_)++)(\d{4,}+)")
 _KIND = pattern(
     r"(?i)(?:^|_)(?:card|certificate|paypal|voucher|account|order|user|customer|payment|invoice|ticket|booking"
@@ -73,8 +77,13 @@ def single_words(text: str) -> Iterator[Span]:
         before = text[max(0, start - 40) : start]
         if before.endswith("\\") and word[0] in "nt":
             word, start = word[1:], start + 1
+        is_named = word.isdigit() and bool(_NUMBER_CUE.search(before))
+        if (_COLOUR.fullmatch(match[0]) and not is_named) or "noqa: " in before[-20:]:
+            continue
         if word.isdigit():
-            if _is_serial(word) and not (_AMOUNT_BEFORE.search(before) or _AMOUNT_AFTER.match(text, end)):
+            if (is_named or _is_serial(word)) and not (
+                _AMOUNT_BEFORE.search(before) or _AMOUNT_AFTER.match(text, end)
+            ):
                 yield Span(match.start() if match[0][0] == "#" else start, end, ID)
         elif len(word) == 6 and word.isalpha():
             is_code = _UNPRONOUNCEABLE.search(word) or _CODE_CUE.search(before)
@@ -116,7 +125,7 @@ def _is_serial(digits: str) -> bool:
 
 def _is_random(word: str) -> bool:
     """Names in camel case have long runs of small letters; random text keeps changing its kind of character."""
-    if len(word) < 12 or _DATE.fullmatch(word):
+    if len(word) < 8 or _DATE.fullmatch(word):
         return False
     kinds = [0 if letter.isdigit() else 1 if letter.isupper() else 2 for letter in word if letter.isalnum()]
     # A capital before a small letter is how a word starts.

@@ -47,14 +47,18 @@ _COOKIE = pattern(r"(?i)\bcookie: ?([\w-]++=[^\s\"';]++(?:; ?[\w-]++=[^\s\"';]*+
 _LABELLED = pattern(
     r"(?i)(?:(?P<password>pass(?:word|wd|phrase|code)|(?<![a-z])(?:pwd|pin|cvv|cvc|otp)|(?<=_)pass|security code"
     r"|密码|密碼|口令|验证码|パスワード|暗証番号)"
-    r"|secret(?:_key_base)?|token|credentials?|(?<![a-z])(?:auth|sig)|密钥|令牌|トークン|APIキー"
+    r"|secret(?:_key_base)?|token|credentials?|(?<![a-z])(?:auth|sig)|(?-i:(?<=[A-Z]_)(?<!PRIMARY_)(?<!FOREIGN_)(?<!SORT_)(?<!CACHE_)KEY)|密钥|令牌|トークン|APIキー"
     r"|(?:api|access|secret|private|account|auth|license|signing|encryption|master|app|subscription)[ _-]?key)"
-    r"(?:\\?[\"']|\*\*)?(?P<link>[ \t]{0,8}(?::=|=>|[:=](?!=))(?:\*\*(?= ))?| is:?(?= )| ?[是为為は]:?|(?= ))[ \t]{0,8}"
+    r"(?:\\?[\"']|\*\*)?(?P<link>[ \t]{0,8}(?::=|=>|[:=](?!=))(?:\*\*(?= ))?"
+    r"|(?: (?:for|of|to)(?: [\w.{}-]{1,40}){1,4}?)? is:?(?= )| ?[是为為は]:?|(?= ))[ \t]{0,8}"
     r"(?:\\?(?P<quote>[\"'`])(?P<quoted>[^\n]{1,500}?)\\?(?P=quote)|(?P<bare>(?:(?![\"'`,;\\]|&\w+=)[!-~]){1,2000}+))"
 )
 # Code and prose that stand where a value would: a variable, a call, a type, a placeholder.
+_PLACEHOLDER = pattern(
+    r"(?:\{[\w ]+\}|\$?\{[^{}]*\}?\}?|<[^<>]*>?|\$\(.*|\$[A-Z_][A-Z_\d]*|\$[a-z_]+|%\(?\w+\)?s?%?|[*xX.]+)"
+)
 _NO_VALUE = pattern(
-    r"(?i)[{<\[(%].*|\$[{(a-z_].*|[*x.]+|[a-z_][\w.]*[(\[].*|[a-z_]+(?:\.[a-z_]+)+|[a-z_]*(?:password|token|key|secret)"
+    r"(?i)[{\[(].*|[a-z_][\w.]*[(\[].*|[a-z_]+(?:\.[a-z_]+)+|(?:[a-z_]*_)?(?:password|token|key|secret)"
     r"|[/~][\w/.{}-]*|none|null|nil|true|false|str|string|int|bool|required|optional|missing|invalid|incorrect"
     r"|expired|wrong|undefined|the|an?|not?|must|should|your|please"
 )
@@ -105,7 +109,7 @@ def _key_shapes() -> Any:
 def labelled_secrets(text: str) -> Iterator[Span]:
     """Values of any shape that a header, an option, an assignment or a sentence calls a secret."""
     for match in (*_IN_COMMAND.finditer(text), *_COOKIE.finditer(text)):
-        if not _NO_VALUE.fullmatch(match[1]):
+        if not _PLACEHOLDER.fullmatch(match[1]):
             yield Span(*match.span(1), SECRET)
     for match in _IN_HEADER.finditer(text):
         value = match[2].rstrip(".")
@@ -122,7 +126,12 @@ def labelled_secrets(text: str) -> Iterator[Span]:
 
 
 def _is_secret(value: str, match: re.Match[str]) -> bool:
-    if _NO_VALUE.fullmatch(value) or value.startswith("="):
+    is_literal = match["quoted"] and not value.isalpha()
+    if (
+        _PLACEHOLDER.fullmatch(value)
+        or value.startswith("=")
+        or (not is_literal and _NO_VALUE.fullmatch(value))
+    ):
         return False
     link, mixed = match["link"].strip(), bool(_DIGIT.search(value) and _LETTER.search(value))
     is_option = not link and "--" in match.string[max(0, match.start() - 12) : match.start()].split(" ")[-1]

@@ -32,14 +32,7 @@ def read_conversations(
             elif library and str(path).startswith(_TASK) and not path.exists():
                 yield stored_tasks.read_stored(library, path.as_posix().removeprefix(_TASK))
             else:
-                yield from _read_named(path, warn, bar.update)
-
-
-def _read_named(path: Path, warn: Warn, advance: Callable[[int], object]) -> Iterator[Conversation]:
-    try:
-        yield from read_file(path, path.name, warn, advance)
-    except UnknownFormatError as error:
-        raise ExperienceError(f"{error} is in no format that we read: {FORMATS}.") from None
+                yield from read_file(path, path.name, warn, bar.update)
 
 
 def _read_folder(

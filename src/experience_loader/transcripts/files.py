@@ -7,6 +7,7 @@ import re
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -36,31 +37,41 @@ def json_values(path: Path, warn: Warn, advance: Callable[[int], object] = lambd
         number, line = next(lines, (0, ""))
         if not (start := _VALUE_START.search(line)):
             return
-        if start[0] not in "{[":
-            raise NotJsonError(f"{path} is not JSON or JSON Lines.")
-        try:
-            first = list(_values(line))
-        except (ValueError, RecursionError):
-            yield from _whole("\n" * (number - 1) + line + _rest(text, path), path, warn)
+        if start[0] in "{[" and (first := _parsed(line)):
+            _check_encoding(line, number, path)
+            yield from first
+            yield from _line_values(lines, path, warn)
             return
-        _check_encoding(line, number, path)
-        yield from first
-        yield from _line_values(lines, path, warn)
+        second = text.readline(VALUE_CHARACTERS)
+        if second.startswith("{") and _parsed(second) and not line.rstrip().endswith(("[", ",", ":")):
+            # JSON Lines under a banner, or whose start was cut off.
+            rest = ((later + 1, each) for later, each in lines)
+            yield from _line_values(chain([(number, line), (number + 1, second)], rest), path, warn)
+        elif start[0] in "{[":
+            yield from _whole("\n" * (number - 1) + line + second + _rest(text, path), path, warn)
+        else:
+            raise NotJsonError(f"{path} is not JSON or JSON Lines: line {number} starts with {start[0]!a}.")
+
+
+def _parsed(line: str) -> list[Any]:
+    """The values on a line, or none if any of it is not JSON."""
+    try:
+        return list(_values(line))
+    except (ValueError, RecursionError):
+        return []
 
 
 def _line_values(lines: Iterator[tuple[int, str]], path: Path, warn: Warn) -> Iterator[Any]:
     broken: list[int] = []
     number = 0
     for number, line in lines:
-        try:
-            values = list(_values(line))
-        except (ValueError, RecursionError):
+        if not (values := _parsed(line)):
             broken.append(number)
             continue
         _check_encoding(line, number, path)
         yield from values
     if broken and broken[-1] == number:
-        warn(f"{path}: the last line is cut short, and was skipped.")
+        warn(f"{path}: the last line is cut short or is not JSON, and was skipped.")
         broken.pop()
     if broken:
         more = f" and {len(broken) - _MOST_WARNINGS:,} more" if len(broken) > _MOST_WARNINGS else ""

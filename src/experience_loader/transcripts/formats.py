@@ -23,15 +23,15 @@ _MOST_LEADING_STRAYS = 1_000
 
 
 class UnknownFormatError(ExperienceError):
-    """Its text is the path; the caller knows whether that is an error or a warning."""
+    """In a folder, such a file is only skipped."""
 
 
 def read_file(path: Path, name: str, warn: Warn, advance: Callable[[int], object]) -> Iterator[Conversation]:
     try:
         values = _unpacked(json_values(path, warn, advance))
         head = _up_to_first_known(values, path)
-    except NotJsonError:
-        raise UnknownFormatError(path) from None
+    except NotJsonError as error:
+        raise UnknownFormatError(f"{error} It is in no format that we read: {FORMATS}.") from None
     first, values = head[-1], chain(head, values)
     if log := next((log for log in _LOGS if log.recognises(first)), None):
         conversations = _read_log(log.read(values, name), log.NAME, path)
@@ -66,7 +66,9 @@ def _up_to_first_known(values: Iterator[Any], path: Path) -> list[Any]:
         head.append(value)
         if is_message(value) or any(reader.recognises(value) for reader in (*_LOGS, *_DOCUMENTS)):
             return head
-    raise UnknownFormatError(path) if head else ExperienceError(f"{path} is empty.")
+    if not head:
+        raise ExperienceError(f"{path} is empty.")
+    raise UnknownFormatError(f"{path} is in no format that we read: {FORMATS}.")
 
 
 def _read_log(conversations: Iterator[Conversation], kind: str, path: Path) -> Iterator[Conversation]:

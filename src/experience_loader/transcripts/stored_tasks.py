@@ -4,7 +4,17 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from experience_loader.events import Called, Configured, Event, Flagged, Searched, UserMessage, decode_event
+from experience_loader.events import (
+    Called,
+    Configured,
+    Ended,
+    Event,
+    Excluded,
+    Flagged,
+    Searched,
+    UserMessage,
+    decode_event,
+)
 from experience_loader.library import Library, resume_task
 from experience_loader.task import history_of
 from experience_loader.transcripts.conversation import Conversation
@@ -41,7 +51,9 @@ def _conversation(task_id: str, events: Iterable[Event]) -> Conversation:
             case Called():
                 call = conversation.call(event.tool, event.args, event.call_id, position, 0)
                 conversation.answer_call(call, event.result, event.ok)
-            case Flagged() | Searched():
+            case Ended(outcome):
+                conversation.passed = outcome == "passed"
+            case Flagged() | Excluded() | Searched():
                 pass  # A replay makes its own decisions, and a search changes none.
             case _:
                 conversation.events.setdefault(len(conversation.steps), []).append(event)

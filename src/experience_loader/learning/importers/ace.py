@@ -11,17 +11,18 @@ _ENTRY = re.compile(
     r"[ \t]*(?:[-*] )?\[(?P<id>[\w&-]{1,100}-\d+)\](?!\()\s*"
     r"(?:helpful\s*=\s*(?P<helpful>\d{1,9})\s+harmful\s*=\s*(?P<harmful>\d{1,9})\s*::)?"
 )
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")  # Playbooks are also copied from a run's log.
 _HEADING = re.compile(r" {0,3}##+\s")
 
 
 def recognises(text: str) -> bool:
-    return any(map(_ENTRY.match, text.split("\n")))
+    return any(map(_ENTRY.match, _COLOUR.sub("", text).split("\n")))
 
 
 def read(text: str) -> Iterator[Entry]:
     """An entry runs on until the next entry or heading."""
     blocks: list[list[str]] = [[]]
-    for line in text.split("\n"):
+    for line in _COLOUR.sub("", text).split("\n"):
         if _ENTRY.match(line) or _HEADING.match(line):
             blocks.append([])
         blocks[-1].append(line)

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from experience_loader.format.text import collapse, shorten
+from experience_loader.format.escape import defuse
+from experience_loader.format.text import shorten
 from experience_loader.masking import mask
 from experience_loader.proposals import CaseDraft, Draft
 
@@ -59,7 +60,7 @@ class Entry:
     def draft(self, source: str) -> Draft:
         # Masked while it is whole: a key that is cut short or split into steps is no longer recognised.
         advice = mask(_ECHO.sub("", self.advice.strip()))
-        when = collapse(mask(self.when)) or _occasion(collapse(advice))
+        when = defuse(mask(self.when)) or _occasion(defuse(advice))
         # Counters go to the reviewer only. They keep changing, and must not make an entry look new.
         counted = f", marked helpful {self.helpful} and harmful {self.harmful} times" if self.helpful else ""
         return Draft(

@@ -128,7 +128,7 @@ def pack_bytes(memories: Mapping[tuple[Kind, str], bytes], user: str) -> bytes:
         "format_version": _VERSION,
         "root": {"name": _ROOT, "uri": f"viking://user/{user}/{_ROOT}", "scope": "user", "user_id": user},
         "entries": [entry | {"user_id": user} for entry in entries],
-        "content_sha256": _sha256(json.dumps(sums, ensure_ascii=False, separators=(",", ":")).encode()),
+        "content_sha256": content_checksum(sums),
         "index": {"records": {"path": _RECORDS, "count": 0, "sha256": _sha256(b"")}},
     }
     members = dict.fromkeys(("", "files/", *(f"files/{folder}/" for folder in folders), "_ovpack/"), b"")
@@ -144,6 +144,11 @@ def pack_bytes(memories: Mapping[tuple[Kind, str], bytes], user: str) -> bytes:
             info.external_attr = (stat.S_IFDIR | 0o755 if info.is_dir() else stat.S_IFREG | 0o644) << 16
             archive.writestr(info, data, zipfile.ZIP_DEFLATED)
     return buffer.getvalue()
+
+
+def content_checksum(sums: list[dict[str, Any]]) -> str:
+    """Of each file's path, checksum and size, in the order of their paths."""
+    return _sha256(json.dumps(sums, ensure_ascii=False, separators=(",", ":"), sort_keys=True).encode())
 
 
 def _sha256(data: bytes) -> str:

@@ -27,7 +27,8 @@ def recognises(message: dict[str, Any]) -> bool:
 
 
 def parts(message: dict[str, Any]) -> Iterator[Part]:
-    role = _ROLES.get(message["role"].lower(), message["role"].lower())
+    role = message["role"].strip().lower()
+    role = _ROLES.get(role, role)
     content = first_of(message, "content", "parts")
     blocks = [block for block in content if isinstance(block, dict)] if isinstance(content, list) else []
     inner = [part for block in blocks if (part := _tool_block(block))]
