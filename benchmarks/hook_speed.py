@@ -51,7 +51,7 @@ def fill(session, count):
 
 
 def measure(label, command, event, runs):
-    """Prints the median time on the clock and the mean CPU time, and returns the last reply."""
+    """Prints the median and the best time on the clock and the mean CPU time, and returns the last reply."""
     seconds, before = [], os.times()
     for _ in range(runs):
         started = time.perf_counter()
@@ -60,7 +60,10 @@ def measure(label, command, event, runs):
         assert not done.stderr, done.stderr
     after = os.times()
     cpu = after.children_user + after.children_system - before.children_user - before.children_system
-    print(f"{label:<46}{statistics.median(seconds) * 1000:6.0f} ms{cpu / runs * 1000:6.0f} ms CPU")
+    median, best, mean_cpu = (
+        round(each * 1000) for each in (statistics.median(seconds), min(seconds), cpu / runs)
+    )
+    print(f"{label:<40}{median:5} ms   best {best:4} ms   CPU {mean_cpu:4} ms")
     return done.stdout
 
 

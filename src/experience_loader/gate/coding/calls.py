@@ -21,7 +21,7 @@ _EDITORS = frozenset("file_editor str_replace_based_edit_tool str_replace_editor
 _PATH_FIELDS = "file_path path filePath target_file notebook_path target_notebook filename".split()
 _CLIENT_IDS = (None, "call", "cell", "session", "terminal")
 _PATCHED = re.compile(
-    r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)|^--- (?:a/)?([^\t\n]+).*\n\+\+\+ (?:b/)?([^\t\n]+)",
+    r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)|^--- (?:a/)?([^\t\n]++).*+\n\+\+\+ (?:b/)?([^\t\n]+)",
     re.MULTILINE,
 )
 

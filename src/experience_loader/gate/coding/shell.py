@@ -49,11 +49,11 @@ class _Reader:
 
     def sequence(self, nodes: list[Node], before: Passed) -> Passed:
         passed = before
-        for node in nodes:
+        for node, following in zip(nodes, [*nodes[1:], None], strict=False):
             if node.type == "&":
                 passed = before
             elif node.is_named and node.type != "comment":
-                is_detached = node.next_sibling is not None and node.next_sibling.type == "&"
+                is_detached = following is not None and following.type == "&"
                 passed, ends_on_failure = self._statement(node, before)
                 if ends_on_failure and not is_detached:
                     before = passed
