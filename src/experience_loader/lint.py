@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from experience_loader.errors import ExperienceError, did_you_mean, nearest
 from experience_loader.format import settings
 from experience_loader.format.case import parse_case
+from experience_loader.format.exclusions import is_doubtful
 from experience_loader.format.problems import Problem
 from experience_loader.format.uris import file_of
 from experience_loader.gate.facts import RESERVED
@@ -36,6 +37,18 @@ def lint_rule(rule: Rule) -> Iterator[Problem]:
             )
             yield Problem(
                 file, clause.line, message, "Give it a `when:` check if facts can decide it.", "warning"
+            )
+        if check and clause.role != "block" and is_doubtful(clause.text):
+            effect = "excluded when it is true" if clause.role == "exclusion" else "excluded when it is false"
+            fix = (
+                "To leave no doubt, write 'Applies to ...' or 'Does not apply to ...' as a bullet of its own."
+            )
+            yield Problem(
+                file,
+                clause.line,
+                f"With this wording of a check, the experience is {effect}.",
+                fix,
+                "warning",
             )
         for kind in check.kinds if check else ():
             if (close := nearest(kind, RESERVED)) and close[:3] == kind[:3].lower():

@@ -62,8 +62,12 @@ def clean(value: object) -> tuple[Any, tuple[str, ...]]:
         elif type(item) is list or type(item) is dict:
             budget -= len(item) + 1
             keys: Iterable[Any] = item if type(item) is dict else range(len(item))
-            waiting.extend((item, inner, depth + 1) for inner in keys)
+            waiting.extend([(item, inner, depth + 1) for inner in keys if not _is_clean(item[inner])])
     return root[0], tuple(left_out)
+
+
+def _is_clean(value: object) -> bool:
+    return type(value) is str and value.isascii() and len(value) <= limits.TEXT_CHARACTERS
 
 
 def _plain(value: Any, depth: int, budget: int) -> Any:

@@ -86,6 +86,7 @@ def test_lint_gives_file_line_and_fix(cli, tmp_path):
         "typo": "---\ntitle: x\n---\n" + CHANGE_FLIGHTS.replace("==", "="),
         "stray": "## Situation\n- It. when: order.open\n## Approach\n- Stop. RETURN_BLOCK `when: arg.x`",
         "toolless": "## Situation\n- Not for pets.\n## Approach\n- RETURN_BLOCKED `when: arg.x`",
+        "unclear": "## Situation\n- Any cabin other than basic `when: trip.basic`",
         "bare": "Just advice.",
     }
     write_library(tmp_path / ".experience", experiences, {"c": case("x", "tpyo")}, '[modes]\ntyp = "enforce"')
@@ -99,6 +100,7 @@ def test_lint_gives_file_line_and_fix(cli, tmp_path):
         ("toolless.md", 4, "warning"),
         ("toolless.md", 4, "warning"),
         ("typo.md", 8, "error"),
+        ("unclear.md", 2, "warning"),
         ("library.toml", 1, "error"),
     ]
     assert all(problem["fix"] for problem in problems)

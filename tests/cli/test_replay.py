@@ -100,7 +100,8 @@ def test_the_clock_is_the_flag_else_the_transcripts_own(run, tmp_path):
     replay = ("replay", "--library", "clock", "--json")
     assert run(*replay, "chat.json")["total"]["stop"]["calls"] == 1
     assert run(*replay, "chat.json", "--now", "2024-06-01")["total"]["stop"]["calls"] == 0
-    assert "--now" in run(*replay, "timeless.json")["warnings"][0]
+    timeless = run(*replay, "timeless.json")
+    assert (timeless["total"]["verify"]["calls"], "--now" in timeless["warnings"][0]) == (1, True)
 
 
 def test_lint_counts_each_checks_outcomes(run, tmp_path):

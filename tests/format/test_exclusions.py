@@ -54,6 +54,18 @@ EXCLUDING = [
     "- KEEPしたい。\n- DROPには適用されない。{}",
     "- KEEPしたい。\n- DROPの場合は、対象外です。{}",
     "- KEEPしたい。\n- DROPには適用しません {}",
+    "- Wants KEEP.\n- DROP bookings are not covered. {}",
+    "- Wants KEEP.\n- DROP bookings that have begun are exempt {}",
+    "- Wants KEEP.\n- N/A for DROP {}",
+    "- Wants KEEP.\n- ❌ DROP {}",
+    "- Wants KEEP.\n\n### Not covered\n- DROP {}",
+    "- 用户KEEP。\n- 不适合DROP {}",
+    "- 用户KEEP。\n- 请勿用于DROP {}",
+    "- 用户KEEP，不包括DROP {}",
+    "- KEEPしたい。\n- DROPは対象になりません {}",
+    "- KEEPしたい。\n- DROPは含まない {}",
+    "- KEEPしたい。\n- 非対象：\n  - DROP {}",
+    "- KEEPしたい。\n- 対象外の場合：\n  - DROP {}",
     # Inline, or as a second sentence
     "- Wants KEEP. Does not apply to DROP. {}",
     "- Wants KEEP. It is not for DROP {}",
@@ -104,6 +116,10 @@ def test_an_exclusion_is_shown_but_not_indexed(situation):
         "The user wants to exclude a folder from the build",
         "The command is `git clean --except x`",
         "Applies to economy",
+        "The group asks whether breakfast is excluded",
+        "The user has a coupon that does not apply to the cart",
+        "团体客人的房价不包括早餐",
+        "団体客が割引対象外の理由を尋ねている",
         "用户需要排除故障",
         "适用于经济舱",
         "用户问为什么优惠券不适用于这个订单",
@@ -113,6 +129,13 @@ def test_an_exclusion_is_shown_but_not_indexed(situation):
 )
 def test_ordinary_negations_are_requirements(line):
     assert roles(f"- {line} {CHECK}") == [("requirement", "x.a")]
+
+
+def test_a_check_clears_only_its_own_exclusion():
+    assert roles("- Not for groups `when: x.a`; not for tours.") == [
+        ("exclusion", "x.a"),
+        ("exclusion", None),
+    ]
 
 
 def test_a_check_belongs_to_the_sentence_before_it():

@@ -198,3 +198,25 @@ def test_settings_as_windows_saves_them():
         parse_settings("[clock]\r\nnow = 2024-05-15T15:00:00\r\n".encode("utf-16")).now
         == "2024-05-15 15:00:00"
     )
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "- Tools: `c` and a_b",
+        "- Tools used: c, a_b",
+        "- 相关工具：c、a_b",
+        "### Tools\n- c\n- a_b",
+        "## Tools\n- c\n- a_b",
+    ],
+)
+def test_other_ways_to_list_tools(text):
+    experience = parse_experience("e", f"## Situation\n- It.\n{text}".encode())
+    assert (experience.tools, experience.search_text) == (("c", "a_b"), "It.")
+
+
+def test_a_check_belongs_to_the_marker_of_its_own_sentence():
+    line = 'If out, RETURN_COMPLETED `when: x.a`. If a group `when: x.b`, RETURN_BLOCKED(reason="a. b") `when: x.c`'
+    experience = parse_experience("e", f"## Situation\n- It.\n- Tools: t\n## Approach\n- {line}".encode())
+    assert [(c.check, c.reason) for c in experience.clauses[1:]] == [("x.b", "a. b"), ("x.c", "a. b")]
+    assert [problem.message for problem in experience.problems] == ["A check has no effect here."]

@@ -91,6 +91,14 @@ ORDER = {"order_id": "o1", "user_id": "u1", "status": "open"}
             CallToolResult(content=[TextContent(text=json.dumps(ORDER))], is_error=True),
             set(),
         ),
+        ("get_order", {}, {"id": "request-1", "data": {"id": 7}}, {"order 7"}),
+        ("get_order", {}, {"orderDetails": {"_id": 7}}, {"order 7"}),
+        ("get_order", {}, f"```json\n{json.dumps(ORDER)}\n```", {"order o1"}),
+        ("search_orders", {"order_id": "o1"}, {"results": [ORDER]}, {"order o1"}),
+        ("search_orders_v2", {}, [{"id": 7}], {"order 7"}),
+        ("shop.orders.list", {}, [{"id": 7}], {"order 7"}),
+        ("get_order", {}, {"order_id": 7, "status": "unpaid", "error": "card declined"}, {"order 7"}),
+        ("get_order", {}, {"order_id": 7, "status": "error", "message": "no such order"}, set()),
         ("get_order", {}, "Error: " + json.dumps(ORDER), set()),
         ("get_order", {"order_id": "o1"}, {"error": "not found", "order_id": "o1"}, set()),
         ("get_job", {}, {"job_id": "j", "state": "failed", "error": "disk full"}, {"job j"}),
@@ -126,10 +134,38 @@ def test_a_record_binds_the_records_that_it_points_to(asking):
 
 def test_an_id_whose_name_is_no_kind_binds_by_its_value_if_that_is_unique(asking):
     task, clause = asking("card.balance == 5")
-    task.observe("get_card", {}, {"id": 9, "balance": 5})
-    assert clause(payment_id="9")["outcome"] == "true"
-    task.observe("get_voucher", {}, {"id": 9})
-    assert clause(payment_id="9")["outcome"] == "unknown"
+    task.observe("get_card", {}, {"id": "c9", "balance": 5})
+    assert clause(payment_id="c9")["outcome"] == "true"
+    task.observe("get_voucher", {}, {"id": "c9"})
+    assert clause(payment_id="c9")["outcome"] == "unknown"
+
+
+def test_a_small_number_binds_only_between_kindred_names(asking):
+    task, clause = asking("user.vip")
+    task.observe("get_user", {}, {"id": 7, "vip": True})
+    outcomes = [clause(**{name: 7})["outcome"] for name in ("room_id", "customer_id", "other_user_id", "id")]
+    assert outcomes == ["unknown", "true", "true", "true"]
+
+
+@pytest.mark.parametrize(
+    ("tool", "args", "result"),
+    [
+        ("addNote", {"ratePlanId": 7}, {"ratePlanId": 7, "status": "success"}),
+        ("closePlans", {"ratePlanIds": [7, 8], "userId": 1}, "OK"),
+        ("update", {"input": {"ratePlanId": 7}}, "OK"),
+        ("update", {"ratePlan": {"id": 7}}, "OK"),
+        ("update", {"ratePlanNumber": 7}, "OK"),
+        ("markRead", {"ratePlanId": 7}, "OK"),
+    ],
+)
+def test_a_write_makes_its_record_stale_however_it_names_it(asking, tool, args, result):
+    task, clause = asking('ratePlan.status == "open"')
+    task.observe(
+        "getRatePlan", {"ratePlanId": 7}, {"ratePlanId": 7, "status": "ok", "data": {"status": "open"}}
+    )
+    assert clause()["outcome"] == "true"
+    task.observe(tool, args, result)
+    assert clause()["missing"][0]["cause"] == "stale"
 
 
 def test_an_unread_record_is_not_taken_for_another_with_the_same_id(asking):

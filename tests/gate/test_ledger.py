@@ -28,6 +28,8 @@ def test_mistakes_name_what_would_be_right(tmp_path):
     task = task_with(tmp_path, "open")
     with pytest.raises(ExperienceError, match="intents are: i1"):
         task.mark("i2", "completed")
+    with pytest.raises(ExperienceError, match="is not one of"):
+        task.mark("i1", "not RETURN_COMPLETED yet")
     with pytest.raises(ExperienceError, match="Did you mean 'RETURN_COMPLETED'"):
         task.mark("i1", "RETURN_COMPLETE")
 

@@ -1,10 +1,9 @@
 """How people say "this does not apply" in English, Japanese and Chinese."""
 
 import re
-from collections.abc import Iterator
 
 from experience_loader.format.patterns import regex
-from experience_loader.format.prose import CHECK, Prose
+from experience_loader.format.prose import CHECK, Prose, sentences
 
 _ADVERB = r"(?:\w+ly\s+|also\s+)?"
 _APPLY = r"appl(?:y|ies|icable)"
@@ -13,14 +12,15 @@ _NOT = r"(?:(?:do|does|did|should|must|will|can|is|are)\s*(?:not|n['’]t)|not|n
 _SELF = r"(?:it|this(?:\s+(?:experience|one|procedure|approach|rule|guidance|flow))?)"
 _INTRODUCES = r"(?=\s*[:：]|\s*$|\s+(?:to|for|if|when|where|in|on|once|after|before|with|unless)\b)"
 _NOUN = (
-    r"(?:exclusions?|exceptions?|excluded|out\s+of\s+scope|non-?applicab\w+|when\s+not\s+to\s+(?:use|apply))"
+    r"(?:exclusions?|exceptions?|excluded|out\s+of\s+scope|not\s+(?:covered|in\s+scope)|non-?goals?"
+    r"|non-?applicab\w+|when\s+not\s+to\s+(?:use|apply))"
 )
 
 # Cues that the excluded cases follow, wherever in a sentence they stand.
 _ANYWHERE = regex(
     rf"\b(?:{_SELF}\s+)?(?:{_NOT}\s+{_ADVERB}{_APPLY}(?:\s+{_SELF})?{_INTRODUCES}"
     rf"|inapplicable\b|except\b|excluding\b|unless\b|but\s+not\s+for\b)"
-    r"|(?:不|并不|並不)(?:适|適)(?:用|合)[于於]|不(?:可|能|应|應|得|要)?用[于於]|不包[括含]|除非",
+    r"|(?:不|并不|並不)(?:适|適)(?:用|合)[于於]|(?:不[可能应應得要]?|[请請切]勿)用[于於]|除非",
     re.IGNORECASE,
 )
 # Cues that count only at the start of a clause: "not valid for refunds", but not "the card is not valid for it".
@@ -28,23 +28,31 @@ _CLAUSE_START = regex(
     rf"(?:^|(?<=[,;(，；（—–\n])|(?<=\s-\s))[ \t]*(?:(?:but|and|however,?|note[:：]|{_SELF})\s+)*"
     rf"(?:{_NOT}\s+{_ADVERB}{_SUIT}(?:\s+{_SELF})?{_INTRODUCES}|{_NOT}\s+(?:for|if|when|cover)\b"
     rf"|unsuitable\s+for\b|exclude[sd]\b|exclude\s*:|{_NOUN}(?:\s+(?:cases?|situations?|criteria))?\s*(?:[:：]|$)"
+    r"|n/a\s*(?:[:：]|for\b|to\b|if\b|when\b)|[❌✗✘🚫⛔]|但?(?:本[经經][验驗])?不(?:包[括含]|含|涉及|[适適]合)"
     r"|(?:skip|ignore|avoid)(?:\s+(?:this|it))?\s+(?:if|when|for)\b|(?:^|(?<=[(（]))排除|例外(?:情[况況形])?\s*(?:[:：]|$))",
     re.IGNORECASE,
 )
 # Cues that come after what they exclude, or stand alone as a label.
 _TRAILING = regex(
-    r"\b(?:is|are)\s+(?:excluded|out\s+of\s+scope|not\s+(?:in\s+scope|applicable|covered\s+here))\s*[.)]?\s*$"
-    r"|\b(?:does|do)\s*(?:not|n['’]t)\s+apply\s*[.)]?\s*$"
+    r"\b(?:is|are)\s+(?:excluded|exempt|out\s+of\s+scope|not\s+(?:in\s+scope|applicable|covered))"
+    r"(?:\s+(?:here|(?:by|from)\s+this(?:\s+\w+)?))?\s*[.);]?\s*$"
+    r"|\b(?:does|do)\s*(?:not|n['’]t)\s+apply\s*[.);]?\s*$"
     r"|不(?:适|適)用|(?:適用)?除外(?!し[てた])|不在此列|不在(?:适用|適用)?(?:范围|範圍)"
-    r"|対象外|適用外|非適用|[をは]除(?:く|き)|(?:適用|該当)(?:され|し|でき)(?:ない|ません|ず)|適用不可"
+    r"|(?:対象外|適用外|非対象|非適用)(?![のな](?!場合|条件|ケース|例))|この限りで[はな]\w*|は含ま(?:ない|れない|れ?ません)"
+    r"|[をは]除(?:く|き)|(?:適用|該当)(?:され|し|でき)(?:ない|ません|ず)|適用不可"
     r"|には(?:使わない|使えない|使いません|使えません|使用しない|使用しません|使用できない|使用できません)"
-    r"|当てはま(?:らない|りません)|対象(?:と(?:し|なら)ない|と(?:し|なり)ません|では(?:ない|ありません))",
+    r"|当てはま(?:らない|りません)|対象(?:[とに](?:し|なら)ない|[とに](?:し|なり)ません|では(?:ない|ありません))",
     re.IGNORECASE,
 )
 # "The user asks why the discount does not apply to her order" reports something; it excludes nothing.
 _REPORTED = regex(
-    r"\b(?:why|that|which|whether|because|says?|said|complains?|claims?|asks?|reports?|finds?)\b|为什么|為什麼|为何|為何|抱怨",
+    r"\b(?:why|whether|because|says?|said|complains?|claims?|asks?|reports?|finds?)\b|为什么|為什麼|为何|為何|抱怨|なぜ",
     re.IGNORECASE,
+)
+_RELATIVE = regex(r"\b(?:that|which)\s+$", re.IGNORECASE)
+# "Any cabin except basic" may describe what is required or what is excluded. Only its author knows.
+_DOUBTFUL = regex(
+    r"^(?:except|excluding)\b|\b(?:other\s+than|but\s+not|apart\s+from)\b(?!\s+for)|以外|除了", re.IGNORECASE
 )
 _APPLIES = regex(
     r"\W*(?:(?:this|it)\s+)?(?:(?:only|also)\s+)?(?:applies|applicable|applicability|use\s+(?:this\s+)?(?:when|for|if)"
@@ -52,7 +60,6 @@ _APPLIES = regex(
     r"|対象(?!外)|前提)",
     re.IGNORECASE,
 )
-_SENTENCE_END = regex(rf"(?:(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)[.!?](?=\s|$)|[。．！？])(?:\s*{CHECK})*\s*")
 _CLAUSE_BREAK = regex(r"[,;(，；（—–\n]|\s-\s|\b(?:but|and)\b")
 _STRONG_BREAK = regex(r"[;；(（]|ただし|但し|なお|但是?|が、|不过|不過|\bbut\b")
 _CODE = regex(r"`[^`]*`")
@@ -68,7 +75,7 @@ def split_exclusions(prose: Prose) -> list[tuple[Prose, bool]]:
     """A line in parts, each with whether it is an exclusion. A check stays with the words before it."""
     masked = _CODE.sub(lambda match: "x" * len(match[0]), prose.text)
     cuts = [(0, False)]
-    for start, end in _sentences(masked):
+    for start, end in sentences(masked):
         sentence = masked[start:end]
         at = _exclusion_start(sentence)
         if at is None:
@@ -85,6 +92,11 @@ def split_exclusions(prose: Prose) -> list[tuple[Prose, bool]]:
             cuts.append((start + at + closing.end(), False))
     ends = [start for start, _ in cuts[1:]] + [len(masked)]
     return [(prose.part(start, end), excludes) for (start, excludes), end in zip(cuts, ends, strict=True)]
+
+
+def is_doubtful(words: str) -> bool:
+    """Whether a clause could be taken either way."""
+    return bool(_DOUBTFUL.search(words))
 
 
 def says_it_applies(text: str) -> bool:
@@ -111,15 +123,6 @@ def _is_blank(text: str) -> bool:
     return not any(character.isalnum() for character in text)
 
 
-def _sentences(text: str) -> Iterator[tuple[int, int]]:
-    start = 0
-    for stop in _SENTENCE_END.finditer(text):
-        yield start, stop.end()
-        start = stop.end()
-    if start < len(text):
-        yield start, len(text)
-
-
 def _exclusion_start(sentence: str) -> int | None:
     sentence = sentence.replace(CHECK, " ").rstrip()
     starts = []
@@ -129,11 +132,11 @@ def _exclusion_start(sentence: str) -> int | None:
         clause = _last(_CLAUSE_BREAK, sentence, cue.start())
         if cue[0].casefold() in ("except", "excluding", "unless", "除非") and sentence[clause] not in "(（":
             starts.append(cue.start())
-        elif not _REPORTED.search(sentence, clause, cue.start()):
+        elif not any(words.search(sentence, clause, cue.start()) for words in (_REPORTED, _RELATIVE)):
             starts.append(clause)
     elif cue := _TRAILING.search(sentence):
         clause = _last(_STRONG_BREAK, sentence, cue.start())
-        if not _REPORTED.search(sentence, clause, cue.start()) or cue[0].startswith(("is", "are")):
+        if not _REPORTED.search(sentence, clause, cue.start()):
             starts.append(clause)
     return min(starts, default=None)
 

@@ -3,16 +3,17 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise, zip_longest
 
 from experience_loader.errors import ExperienceError
 from experience_loader.format.document import parse_document
 from experience_loader.format.exclusions import is_exclusion_label
 from experience_loader.format.markdown import Line, Section, parse_sections, walk
-from experience_loader.format.markers import BLOCKED, find_markers
+from experience_loader.format.markers import BLOCKED, Marker, find_markers
 from experience_loader.format.patterns import regex
 from experience_loader.format.problems import Problem
-from experience_loader.format.prose import lines_under, prose_of
-from experience_loader.format.situation import Clause, Situation
+from experience_loader.format.prose import Prose, lines_under, prose_of, sentences
+from experience_loader.format.situation import Clause, Situation, is_tools_label
 from experience_loader.format.text import collapse
 from experience_loader.format.uris import file_of
 
@@ -23,7 +24,7 @@ _TITLES = {
 }
 _SECTIONS = {title: name for name, titles in _TITLES.items() for title in titles}
 _RETIRED = ("deprecated", "archived", "superseded")
-_UNMARKED_CHECK = regex(r"\bwhen\s*[:：]\s*`?[a-z_]+[.(]\w", re.IGNORECASE)
+_UNMARKED_CHECK = regex(r"(?:\bwhen\s*[:：]\s*`?|`when\s+)[a-z_]+[.(]\w", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -63,12 +64,12 @@ def parse_experience(name: str, data: bytes) -> Experience:
     problems = list(document.problems)
 
     situation = Situation()
-    exclusion_sections, elsewhere = _exclusion_sections(sections[""].lines)
+    situation_sections, elsewhere = _situation_sections(sections[""].lines)
     situation.read(sections.get("situation", Section(0)).lines)
     if not situation.summary():
         message = "The experience has no Situation, so nothing says when it applies."
         problems.append(Problem(file, 1, message, "Add '## Situation' with a bullet or two."))
-    situation.read(exclusion_sections)
+    situation.read(situation_sections)
 
     blocks, stray = _blocking_clauses(sections.get("approach", Section(0)).lines)
     stray += [
@@ -94,17 +95,18 @@ def parse_experience(name: str, data: bytes) -> Experience:
     )
 
 
-def _exclusion_sections(lines: list[Line]) -> tuple[list[Line], list[Line]]:
-    """Split off what stands under a heading such as `## Does not apply to`, beside the Situation."""
-    exclusions: list[Line] = []
+def _situation_sections(lines: list[Line]) -> tuple[list[Line], list[Line]]:
+    """Split off what stands under a heading such as `## Does not apply to` or `## Tools`, beside the Situation."""
+    situation: list[Line] = []
     others: list[Line] = []
     current, level = others, 0
     for line in lines:
         if line.heading_level and (current is others or line.heading_level <= level):
-            current = exclusions if is_exclusion_label(prose_of(line).words) else others
+            belongs = is_exclusion_label(prose_of(line).words) or is_tools_label(line)
+            current = situation if belongs else others
             level = line.heading_level
         current.append(line)
-    return exclusions, others
+    return situation, others
 
 
 def _blocking_clauses(lines: list[Line]) -> tuple[list[Clause], list[Line]]:
@@ -112,21 +114,37 @@ def _blocking_clauses(lines: list[Line]) -> tuple[list[Clause], list[Line]]:
     clauses, stray = [], []
     for line in lines:
         if "`" in line.source or line.children:
-            prose = prose_of(line)
-            words = prose.words
-            marker = next((marker for marker in find_markers(words) if marker.name == BLOCKED), None)
-            if marker:
-                text = collapse(f"{words[: marker.span[0]]} {words[marker.span[1] :]}".replace("` `", ""))
-                clauses += [
-                    Clause("block", text.strip(" :,-→") or marker.reason, line.number, check, marker.reason)
-                    for check in prose.checks
-                ]
-            elif prose.checks:
-                stray.append(line)
+            for part, marker in _marked_parts(prose_of(line)):
+                if marker and marker.name == BLOCKED:
+                    text = _without_markers(part.words) or marker.reason
+                    clauses += [
+                        Clause("block", text, line.number, check, marker.reason) for check in part.checks
+                    ]
+                elif part.checks:
+                    stray.append(line)
             below, stray_below = _blocking_clauses(lines_under(line))
             clauses += below
             stray += stray_below
     return clauses, stray
+
+
+def _marked_parts(prose: Prose) -> list[tuple[Prose, Marker | None]]:
+    """A line cut so that each part has one marker. A check belongs to the sentence before it."""
+    markers = find_markers(prose.text)
+    cuts = [0]
+    for before, after in pairwise(markers):
+        between = prose.text[before.span[1] : after.span[0]]
+        cuts.append(
+            before.span[1] + next((end for _, end in sentences(between) if end < len(between)), len(between))
+        )
+    parts = [prose.part(start, end) for start, end in pairwise([*cuts, len(prose.text)])]
+    return list(zip_longest(parts, markers))
+
+
+def _without_markers(words: str) -> str:
+    for marker in find_markers(words)[:1]:
+        words = f"{words[: marker.span[0]]} {words[marker.span[1] :]}".replace("` `", "")
+    return collapse(words).strip(" :,-→")
 
 
 def _has_check(line: Line) -> bool:

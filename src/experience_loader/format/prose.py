@@ -1,6 +1,7 @@
 """A line's words, told apart from the checks that stand among them."""
 
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from experience_loader import limits
@@ -15,6 +16,7 @@ CHECK = "\ue000"
 _WHEN = regex(r"\s*when\s*[:：]", re.IGNORECASE)
 _EMPTY_BRACKETS = regex(rf"[(（]\s*{CHECK}\s*[)）]")
 _SPACE_BEFORE_PUNCTUATION = regex(rf" {CHECK}(?=[.,;。，；])")
+_SENTENCE_END = regex(rf"(?:(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)[.!?](?=\s|$)|[。．！？;；])(?:\s*{CHECK})*\s*")
 
 
 class Prose(NamedTuple):
@@ -52,6 +54,16 @@ def lines_under(line: Line) -> list[Line]:
         for child in line.children
         for kept in (child.children if is_bare_check(_read(child)) else [child])
     ]
+
+
+def sentences(text: str) -> Iterator[tuple[int, int]]:
+    """Where each starts and ends, with the checks that follow it."""
+    start = 0
+    for stop in _SENTENCE_END.finditer(text):
+        yield start, stop.end()
+        start = stop.end()
+    if start < len(text):
+        yield start, len(text)
 
 
 def is_bare_check(prose: Prose) -> bool:

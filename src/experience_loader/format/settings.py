@@ -54,6 +54,8 @@ def parse_settings(data: bytes) -> Settings:
 
 def _settings(given: dict[str, Any]) -> Settings:
     version = given.get("format", FORMAT)
+    if type(version) is not int:
+        raise ExperienceError(f"`format` must be a whole number without quotes, such as {FORMAT}.")
     if version != FORMAT:
         raise ExperienceError(
             f"This release reads format {FORMAT}, not {version!r}. Upgrade experience-loader."

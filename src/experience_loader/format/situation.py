@@ -1,7 +1,7 @@
 """The `## Situation` of an experience: requirements, exclusions and `Tools:`."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 from experience_loader import limits
@@ -18,9 +18,12 @@ from experience_loader.format.text import shorten
 
 Role = Literal["requirement", "exclusion", "block"]
 
-_TOOLS = regex(
-    r"(?:^|(?<=\n)|(?<=[.。]\s)|(?<=。))(?:tools?|tool\(s\)|工具|ツール)\s*[:：]([^\n]*)", re.IGNORECASE
+_TOOLS_LABEL = (
+    r"(?:(?:related|relevant)\s+)?tool(?:s|\(s\))?(?:\s+used)?|(?:相[关關]|使用|関連)?(?:工具|ツール)"
 )
+_TOOLS = regex(rf"(?:^|(?<=\n)|(?<=[.。]\s)|(?<=。))(?:{_TOOLS_LABEL})\s*(?:[:：]|\Z)([^\n]*)", re.IGNORECASE)
+# Beside names in code spans, a plain word is one more only if it is spelt like one.
+_SPAN_OR_IDENTIFIER = regex(r"`([^`]*)`|\([^()]*\)|\b([a-z]+[_A-Z]\w+)", re.ASCII)
 _TOOL_NAME = regex(r"[A-Za-z_][\w-]*(?:[./:][\w-]+)*", re.ASCII)
 _ROOM_FOR_REQUIREMENTS = 240
 
@@ -64,7 +67,7 @@ class Situation:
     def read(self, lines: list[Line], *, excluding: bool = False) -> None:
         """Add sibling lines. A label with nothing under it governs the siblings after it."""
         labelled, heading_level, after_bullet = False, 0, False
-        for line in lines:
+        for line in _with_tools_nested(lines):
             prose, children = prose_of(line), lines_under(line)
             if labelled and _ends_label(line, prose, heading_level, after_bullet):
                 labelled = False
@@ -80,7 +83,7 @@ class Situation:
     def _read_tools(self, prose: Prose, tools: re.Match[str], line: Line, children: list[Line]) -> Prose:
         """Take the names from a `Tools:` label, and return the rest of its line."""
         listed = tools[1].strip() or ", ".join(prose_of(child).words for child in walk(children))
-        spans = re.findall(r"`([^`]*)`", listed)
+        spans = [span or word for span, word in _SPAN_OR_IDENTIFIER.findall(listed)] if "`" in listed else []
         names = _TOOL_NAME.findall(" ".join(spans) or re.sub(r"\([^()]*\)|\b(?:and|or|none)\b", " ", listed))
         self.tools_line = line.number
         self.tools += [name for name in dict.fromkeys(names) if name not in self.tools]
@@ -108,6 +111,22 @@ class Situation:
             elif not (is_label or line.heading_level or (excludes and excludes_nothing(words))):
                 self.clauses.append(Clause(role, words, line.number))
         return parts[-1][1], announces and not excluding
+
+
+def _with_tools_nested(lines: list[Line]) -> list[Line]:
+    """The bullets after a `Tools` heading belong under it."""
+    nested: list[Line] = []
+    for line in lines:
+        if line.is_bullet and nested and not nested[-1].is_bullet and is_tools_label(nested[-1]):
+            nested[-1] = replace(nested[-1], children=[*nested[-1].children, line])
+        else:
+            nested.append(line)
+    return nested
+
+
+def is_tools_label(line: Line) -> bool:
+    tools = _TOOLS.match(line.source.strip("*_ "))
+    return bool(tools and not tools[1].strip("*_ "))
 
 
 def _ends_label(line: Line, prose: Prose, label_level: int, after_bullet: bool) -> bool:

@@ -10,6 +10,7 @@ from experience_loader.gate.cel.operators import type_name
 from experience_loader.gate.cel.scope import Gap, OutOfSteps, Scope, Unknown
 from experience_loader.gate.cel.syntax import parse
 from experience_loader.gate.facts import RESERVED, View
+from experience_loader.gate.names import snake
 
 Outcome = Literal["true", "false", "unknown", "waiting", "prose"]
 
@@ -33,7 +34,7 @@ class Check:
         self.tree = parse(source)
         self._evaluate = compiler.compile(self.tree, {})
         self._size = sum(1 for _ in self.tree.walk())
-        self.kinds = tuple(name for name in compiler.names if name not in RESERVED)
+        self.kinds = tuple(snake(name) for name in compiler.names if name not in RESERVED)
         self.reads_clock = "now" in compiler.names or "today" in compiler.names
         self.needs_call = "args" in compiler.names or "tool" in compiler.names
 

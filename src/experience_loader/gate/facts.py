@@ -8,10 +8,12 @@ from experience_loader.events import Called, Stated
 from experience_loader.format.settings import Settings
 from experience_loader.gate.cel.scope import Gap, Unknown
 from experience_loader.gate.identity import Key, as_id
-from experience_loader.gate.names import id_kind, name_in_checks
+from experience_loader.gate.names import name_in_checks, snake
 from experience_loader.gate.records import Binding, Records, specificity
 
 RESERVED = frozenset(("records", "args", "tool", "calls", "stated", "host", "now", "today"))
+UNKNOWN_TIME = datetime.min.isoformat()
+"""The clock of a recorded conversation that does not say when it took place."""
 
 
 class About(NamedTuple):
@@ -71,8 +73,16 @@ class Facts:
     def bind(
         self, tool: str, args: dict[str, Any], is_kind: Callable[[str], bool] = lambda _: False
     ) -> Binding:
-        names_a_record = self._records.settings.records or any(name == "id" or id_kind(name) for name in args)
-        return self.records.bind(tool, args, is_kind) if names_a_record else Binding(args, {}, None)
+        return (
+            self.records.bind(tool, args, is_kind)
+            if self._may_name_a_record(tool, args)
+            else Binding(args, {}, None)
+        )
+
+    def _may_name_a_record(self, tool: str, args: dict[str, Any]) -> bool:
+        """A shell command or an edit names none, which spares a hook the records of a long task."""
+        is_coding = tool in ("shell", "edit") and "paths" in args
+        return bool(args) and not is_coding
 
     def about(self, subject: dict[str, Any]) -> About:
         # By the name given, not by value: what was said of order 7 must never pass to user 7.
@@ -95,14 +105,18 @@ class View:
         self.binding = binding
         self.tool = tool
         self.now = now
-        self._known: dict[str, Any] = {"calls": facts.calls, "now": now}
+        self._known: dict[str, Any] = {"calls": facts.calls}
 
     def look_up(self, name: str) -> Any:
         if name not in self._known:
-            self._known[name] = self._reserved(name) if name in RESERVED else self._record(name)
+            self._known[name] = self._reserved(name) if name in RESERVED else self._record(snake(name))
         return self._known[name]
 
     def _reserved(self, name: str) -> Any:
+        if name in ("now", "today") and self.now.year == datetime.min.year:
+            raise Unknown(Gap("not_stated", name, "the time is not known"))
+        if name == "now":
+            return self.now
         if name == "today":
             return self.now.date().isoformat()
         if name == "records":
@@ -161,7 +175,7 @@ class _Kinds(dict[str, list[dict[str, Any]]]):
             ]
 
     def __missing__(self, kind: str) -> list[dict[str, Any]]:
-        return []
+        return self.get(snake(kind), []) if isinstance(kind, str) else []
 
 
 class _Stale(dict[str, Any]):

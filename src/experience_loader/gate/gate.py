@@ -28,7 +28,8 @@ class Gate:
         """With no subject and no call, there is a verdict for each record that could be the subject."""
         subjects = [subject] if subject or tool is not None else self.subjects(rule)
         budget = Budget()
-        verdicts = [self.verdict(rule, self.view(each, tool), budget) for each in subjects[: limits.SUBJECTS]]
+        views = (self.view(each, tool) for each in subjects[: limits.SUBJECTS])
+        verdicts = [self.verdict(list(self.findings(rule, view, budget)), view) for view in views]
         if len({verdict.status for verdict in verdicts}) > 1 or len(subjects) > limits.SUBJECTS:
             names = " and ".join(subjects[0])
             gap = Gap(
@@ -40,19 +41,18 @@ class Gate:
             uri, status, verdicts, gaps_of(verdicts[-1].findings) if status == "needs_facts" else ()
         )
 
-    def verdict(self, rule: Rule, view: View, budget: Budget, *, until_excluded: bool = False) -> Verdict:
-        findings = []
+    def findings(self, rule: Rule, view: View, budget: Budget) -> Iterator[Finding]:
         for clause, check in rule.clauses:
             if check:
                 outcome, values, gaps = check.run(view, budget)
-                findings.append(Finding(clause, outcome, values, tuple(map(self._with_tool, gaps))))
+                yield Finding(clause, outcome, values, gaps and tuple(map(self._with_tool, gaps)))
             elif clause.role == "exclusion":
                 seen = pointers(clause.text, self._facts.records, self._keys_in_view(view))
-                findings.append(Finding(clause, "prose", {}, pointers=seen))
+                yield Finding(clause, "prose", {}, pointers=seen)
             else:
-                findings.append(Finding(clause, "prose", {}))
-            if until_excluded and findings[-1].excludes:
-                break
+                yield Finding(clause, "prose", {})
+
+    def verdict(self, findings: list[Finding], view: View) -> Verdict:
         binding = view.binding
         return Verdict(
             status=_status(findings),

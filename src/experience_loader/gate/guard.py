@@ -93,18 +93,21 @@ class Guard:
         mode, uri = self._gate.rulebook.mode_of(name, state.mode), self._uri_of(name)
         if state.is_dismissed(name, view.binding, mode):
             return False, []
-        verdict = self._gate.verdict(rule, view, Budget(), until_excluded=True)
-        if verdict.status == "excluded":
-            self.excluded.append(name)
-            return False, []
-        raised = [
-            objections.from_check(name, uri, mode, verdict, finding)
-            for finding in verdict.findings
-            if finding.clause.role == "block" and finding.outcome in ("true", "unknown")
-        ]
+        findings, blocking = [], []
+        for finding in self._gate.findings(rule, view, Budget()):
+            findings.append(finding)
+            if finding.clause.role == "block":
+                blocking += [finding] if finding.outcome in ("true", "unknown") else []
+            elif finding.excludes:
+                self.excluded.append(name)
+                return False, []
+        raised = []
+        if blocking:
+            verdict = self._gate.verdict(findings, view)
+            raised = [objections.from_check(name, uri, mode, verdict, finding) for finding in blocking]
         if mode == "enforce":
             raised += [objections.unusable(str(problem), uri) for problem in rule.broken]
-        must_read = any(is_listed(called, state.settings.read_first) for called in (tool, view.tool or tool))
-        if must_read and name not in state.read:
+        read_first = state.settings.read_first if name not in state.read else ()
+        if read_first and any(is_listed(called, read_first) for called in (tool, view.tool or tool)):
             raised.append(objections.unread(name, uri, mode))
         return True, raised

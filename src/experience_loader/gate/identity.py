@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from experience_loader.format.settings import RecordKind
 from experience_loader.format.text import shorten
-from experience_loader.gate.names import id_kind, is_listed, kind_returned, mention, singular
+from experience_loader.gate.names import id_kind, is_listed, kind_returned, kind_under, mention, singular
 from experience_loader.values import clean, parse_if_json
 
 # Keys that always hold the answer, and keys that do so only in an object that is no record itself.
@@ -14,6 +14,7 @@ _WEAK_WRAPPERS = frozenset(
     "body content edges entries hits items list node nodes object output "
     "record records rows value values".split()
 )
+_REPLY_FIELDS = frozenset(("status", "success", "ok", "code", "message", "error", "meta", "jsonrpc"))
 _ENVELOPE_IDS = frozenset(("request", "trace", "correlation", "span", "call", "tool_call", "tool_use"))
 
 
@@ -36,6 +37,10 @@ def as_id(value: object) -> str | None:
     if type(value) is int or (type(value) is float and value.is_integer()):
         return str(int(value))
     return None
+
+
+def own_id(fields: dict[str, Any]) -> str | None:
+    return as_id(fields.get("id", fields.get("_id", fields.get("ID", fields.get("Id")))))
 
 
 def ids_in(fields: dict[str, Any]) -> dict[str, str]:
@@ -77,8 +82,13 @@ class RecordFinder:
                 if objects[1:]
                 else set()
             )
+            # A look-up by id may answer with a list of one.
+            wanted = kind_returned(self._tool)
+            is_look_up = len(value) == len(objects) == 1 and wanted in objects[0].keys() & ids_in(self._args)
             for item in value:
-                yield from self._top_level(item, same)
+                yield from self._top_level(item, None if is_look_up else same)
+        elif type(value) is dict and (wrapped := _unwrapped(value)) is not None:
+            yield from self._top_level(wrapped, shared)
         elif type(value) is dict:
             found = self._declared(value, self._declared_for_tool, self._args) or self._declared(
                 value, self._declared_anywhere
@@ -91,14 +101,14 @@ class RecordFinder:
                     yield from self._top_level(_opened(inner), None)
                 elif name in _WEAK_WRAPPERS and key is None and not self._names_its_items(name, inner):
                     yield from self._top_level(_opened(inner), shared)
-                elif key is None and type(inner) is dict and as_id(inner.get("id")) == name:
+                elif key is None and type(inner) is dict and own_id(inner) == name:
                     yield from self._top_level(inner, set())
                 elif name not in _WRAPPERS:
                     yield from self._nested(inner if key else _opened(inner), name, None)
 
     def _top_level_key(self, fields: dict[str, Any], shared: set[str] | None) -> Key | None:
         ids = ids_in(fields)
-        own = as_id(fields.get("id"))
+        own = own_id(fields)
         if own and "jsonrpc" not in fields and (kind := self._kind_with_id(own, ids, shared is not None)):
             return Key(kind, own)
         if shared is not None:
@@ -164,13 +174,27 @@ class RecordFinder:
 
 
 def _nested_key(fields: dict[str, Any], name: str, outer_name: str | None) -> Key | None:
-    if own := as_id(fields.get("id")):
-        return Key(singular(outer_name if own == name and outer_name else name), own)
+    if own := own_id(fields):
+        return Key(kind_under(outer_name if own == name and outer_name else name), own)
     ids = ids_in(fields)
-    kind = singular(name) if ids else ""
+    kind = kind_under(name) if ids else ""
     if kind in ids:
         return Key(kind, ids[kind])
     return next((Key(kind, id_) for kind, id_ in ids.items() if id_ == name), None)
+
+
+def _unwrapped(fields: dict[str, Any]) -> dict[str, Any] | None:
+    """The object under `data`, when all that stands beside it is ids and the reply's own status."""
+    others = [name for name in fields if name not in _REPLY_FIELDS and name != "id" and not id_kind(name)]
+    if (
+        len(others) != 1
+        or others[0] not in _WRAPPERS
+        or type(inner := _opened(fields[others[0]])) is not dict
+    ):
+        return None
+    if own_id(inner) or ids_in(inner) or all(type(item) in (dict, list) for item in inner.values()):
+        return inner
+    return {name: value for name, value in fields.items() if name == "id" or id_kind(name)} | inner
 
 
 def _opened(value: Any) -> Any:

@@ -55,8 +55,8 @@ class Ledger:
 
 def parse_mark(mark: str, reason: str) -> tuple[str | None, str]:
     """The status and reason that a marker or a status name stands for. `RETURN_NOT_APPLICABLE` sets none."""
-    found = markers.find_markers(mark)
-    if len({marker.name for marker in found}) == 1:
+    found = markers.find_markers(mark.strip("` \n"))
+    if len({marker.name for marker in found}) == 1 and found[0].span[0] == 0:
         return _STATUS_OF_MARKER[found[0].name], reason or found[0].reason
     status = mark.strip().lower()
     if status not in STATUSES:

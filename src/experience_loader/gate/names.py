@@ -10,19 +10,26 @@ _READ_VERBS = frozenset(
     "view describe count calculate check".split()
 )
 _WRITE_VERBS = frozenset(
-    "add book cancel change charge close create delete edit exchange make modify pay put refund remove "
-    "return send set update upsert write".split()
+    "add apply approve archive assign book cancel change charge clear close create delete edit exchange make mark "
+    "modify move pay put refund reject remove rename replace reset return save send set submit update upsert "
+    "write".split()
 )
 _PREPOSITIONS = frozenset("by for from in of on to with".split())
 _GENERIC = frozenset(
     "all data detail details history info information record records status summary up".split()
 )
+_DESCRIBED = ("data", "detail", "details", "info", "list")
 _IRREGULAR = {"people": "person", "children": "child", "series": "series", "news": "news", "indices": "index"}
 
 
 @lru_cache(maxsize=4096)
 def words(name: str) -> tuple[str, ...]:
     return tuple(word.lower() for word in _WORD.findall(name[:200]))
+
+
+def snake(name: str) -> str:
+    """`rate_plan` for `ratePlan`."""
+    return name if name.islower() else "_".join(words(name))
 
 
 @lru_cache(maxsize=4096)
@@ -46,6 +53,14 @@ def singular(name: str) -> str:
     return "_".join([*before, last])
 
 
+@lru_cache(maxsize=4096)
+def kind_under(key: str) -> str:
+    """The kind of what stands under a key: `booking` for `bookings` and for `bookingDetails`."""
+    parts = words(key)
+    return singular("_".join(parts[:-1]) if len(parts) > 1 and parts[-1] in _DESCRIBED else key)
+
+
+@lru_cache(maxsize=4096)
 def bare_tool(tool: str) -> str:
     """A tool's name without the prefix that an MCP client gave it."""
     return re.split(r"__|[./:]", tool)[-1] or tool
@@ -60,9 +75,10 @@ def name_in_checks(tool: str) -> str:
 def same_tool(listed: str, called: str) -> bool:
     """Whether two names mean one tool. Two different prefixes are two tools."""
     shorter, longer = sorted((listed, called), key=len)
-    return listed == called or (
-        longer.endswith(shorter) and longer[: -len(shorter)].endswith(("__", ".", "/", ":"))
-    )
+    if listed == called or not longer.endswith(shorter):
+        return listed == called
+    prefix = longer[: -len(shorter)]
+    return prefix.endswith(("__", ".", "/", ":")) or (prefix.startswith("mcp_") and prefix.endswith("_"))
 
 
 def is_listed(tool: str, listed: Iterable[str]) -> bool:
@@ -79,6 +95,7 @@ def sounds_read_only(tool: str) -> bool:
     return not ({"and", "or"} & set(parts) and _WRITE_VERBS & set(verbs))
 
 
+@lru_cache(maxsize=4096)
 def mention(tool: str, kind: str) -> int:
     """Where in its name a tool mentions a kind, counted from 1; 0 when it does not."""
     nouns = "_".join(map(singular, words(bare_tool(tool))))
@@ -88,7 +105,9 @@ def mention(tool: str, kind: str) -> int:
 @lru_cache(maxsize=4096)
 def kind_returned(tool: str) -> str | None:
     """`order` for `get_order_details`, `list_user_orders` and `find_order_by_email`."""
-    parts = list(words(bare_tool(tool)))
+    # In `hotel.bookings.list` the noun stands before the last dot.
+    name = name_in_checks(tool)
+    parts = list(words(bare_tool(name) if len(words(bare_tool(name))) > 1 else name))
     verb = next((word for word in parts if word in _READ_VERBS or word in _WRITE_VERBS), None)
     if verb:
         parts.remove(verb)
@@ -96,6 +115,6 @@ def kind_returned(tool: str) -> str | None:
     for word in parts:
         if word in _PREPOSITIONS and nouns:
             break
-        if word not in _GENERIC and word not in _PREPOSITIONS and word != "id":
+        if word not in _GENERIC and word not in _PREPOSITIONS and not re.fullmatch(r"id|v\d+", word):
             nouns.append(word)
     return singular(nouns[-1]) if nouns else None

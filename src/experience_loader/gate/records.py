@@ -5,16 +5,22 @@ from typing import Any, NamedTuple
 
 from experience_loader.events import Called
 from experience_loader.format.settings import Settings
-from experience_loader.gate.identity import Found, Key, RecordFinder, as_id, declared_key, ids_in
+from experience_loader.gate.identity import Found, Key, RecordFinder, as_id, declared_key, ids_in, own_id
 from experience_loader.gate.names import (
     id_kind,
     is_listed,
     kind_returned,
+    kind_under,
     mention,
     singular,
+    snake,
     sounds_read_only,
+    words,
 )
 
+_ARGUMENT_WRAPPERS = ("input", "params", "request", "body", "payload", "data")
+_RECEIPTS = ("ok", "success", "succeeded", "accepted", "queued", "done", "updated", "200")
+_THING = 2
 _MEANS = ("payment", "new_", "card", "request", "idempotency")
 _OWNERS = ("user", "customer", "account", "member", "client", "tenant", "organization")
 
@@ -49,9 +55,10 @@ class Records:
         if self.is_read_only(call.tool, call.read_only):
             for key, _ in found[:1]:
                 self.readers[key.kind] = call.tool
-        elif (subject := self.bind(call.tool, call.args).subject) and not self._shows(subject, found):
-            self.stale[subject] = call.tool
-            found = [(key, fields) for key, fields in found if key != subject]
+        else:
+            changed = {key for key in self._targets(call) if not self._shows(key, found)}
+            self.stale |= dict.fromkeys(changed, call.tool)
+            found = [(key, fields) for key, fields in found if key not in changed]
         for key, fields in found:
             self._update(key, fields)
 
@@ -62,10 +69,24 @@ class Records:
             return True
         return sounds_read_only(tool) if annotation is None else annotation
 
+    def _targets(self, call: Called) -> list[Key]:
+        """What a write is about: its subject, or else each record that it lists, as in `order_ids`."""
+        subject = self.bind(call.tool, call.args).subject
+        listed = [
+            Key(kind, id_)
+            for name, values in _flat(call.args).items()
+            if type(values) is list and (kind := id_kind(singular(name)))
+            for id_ in filter(None, map(as_id, values))
+        ]
+        return [subject] if subject and (specificity(subject.kind) == _THING or not listed) else listed
+
     def _shows(self, subject: Key, found: list[Found]) -> bool:
-        """Whether a write shows what became of its record, as `{"order_id": 7, "ok": true}` does not."""
+        """Whether a write shows what became of its record, as `{"order_id": 7, "status": "ok"}` does not."""
         known = self.get(subject)
-        return known is None or any(key == subject and _details(new) & known.keys() for key, new in found)
+        return known is None or any(
+            key == subject and _details(new) & (known.keys() - ({"status"} if _is_receipt(new) else set()))
+            for key, new in found
+        )
 
     def _update(self, key: Key, fields: dict[str, Any]) -> None:
         records = self.by_kind.setdefault(key.kind, {})
@@ -79,19 +100,14 @@ class Records:
         self, tool: str, args: dict[str, Any], is_kind: Callable[[str], bool] = lambda _: False
     ) -> Binding:
         """`is_kind` tells the kinds that checks speak of, though no such record may have been seen."""
-        named = {kind: Key(kind, id_) for kind, id_ in ids_in(args).items()}
-        if own := as_id(args.get("id")):
-            kind = kind_returned(tool) or ""
-            named.setdefault(kind, Key(kind, own))
-        named |= {kind.name: key for kind in self.settings.records if (key := declared_key(kind, args))}
-
+        named = self._named(tool, _flat(args))
         keys, meant = dict(named), dict(named)
         by_value: dict[str, set[Key]] = {}
         for kind, key in named.items():
             holders = (
                 [] if kind in self.by_kind else [k for k, known in self.by_kind.items() if key.id in known]
             )
-            if len(holders) == 1 and not is_kind(kind):
+            if len(holders) == 1 and _may_mean(key, holders[0]) and not is_kind(kind):
                 meant[kind] = Key(holders[0], key.id)
                 by_value.setdefault(holders[0], set()).add(meant[kind])
         for kind, candidates in by_value.items():
@@ -107,14 +123,26 @@ class Records:
                     waiting.append(linked)
         return Binding(args, keys, subject, tuple(meant.values()))
 
+    def _named(self, tool: str, args: dict[str, Any]) -> dict[str, Key]:
+        named = {kind: Key(kind, id_) for kind, id_ in ids_in(args).items()}
+        if own := own_id(args):
+            kind = kind_returned(tool) or ""
+            named.setdefault(kind, Key(kind, own))
+        for name, value in args.items():
+            # `booking={"id": 7}`, or `booking=7` and `booking_number=7` when booking 7 has been seen.
+            kind = snake(name).removesuffix("_number").removesuffix("_code")
+            is_object = type(value) is dict
+            id_ = (own_id(value) or ids_in(value).get(kind)) if is_object else as_id(value)
+            if id_ and (is_object or id_ in self.by_kind.get(kind, ())):
+                named.setdefault(kind, Key(kind, id_))
+        return named | {kind.name: key for kind in self.settings.records if (key := declared_key(kind, args))}
+
     def links(self, key: Key) -> dict[str, Key]:
         """The records that this one points to, by a `<kind>_id` or by holding one."""
         fields = self.get(key)
         if fields is None or key in self.stale:
             return {}
-        held = {
-            singular(name): as_id(value.get("id")) for name, value in fields.items() if type(value) is dict
-        }
+        held = {kind_under(name): own_id(value) for name, value in fields.items() if type(value) is dict}
         return {
             kind: Key(kind, id_) for kind, id_ in (held | ids_in(fields)).items() if id_ and kind != key.kind
         }
@@ -128,7 +156,23 @@ class Records:
 
 def specificity(kind: str) -> int:
     """A call is about a thing rather than its owner, and about the owner rather than how it is paid for."""
-    return 0 if kind.startswith(_MEANS) else 1 if kind in _OWNERS else 2
+    return 0 if kind.startswith(_MEANS) else 1 if kind in _OWNERS else _THING
+
+
+def _flat(args: dict[str, Any]) -> dict[str, Any]:
+    """A tool that takes one request object has its real arguments inside it."""
+    wrapper = next((name for name in _ARGUMENT_WRAPPERS if type(args.get(name)) is dict), None)
+    return args[wrapper] | args if wrapper else args
+
+
+def _may_mean(key: Key, kind: str) -> bool:
+    """Small numbers are the same by chance, so room 7 is guest 7 only if the names are akin."""
+    is_akin = not key.kind or {key.kind, kind} <= {*_OWNERS} or not {*words(key.kind)}.isdisjoint(words(kind))
+    return is_akin or not (key.id.isdecimal() and len(key.id) < 6)
+
+
+def _is_receipt(fields: dict[str, Any]) -> bool:
+    return str(fields.get("status")).lower() in _RECEIPTS
 
 
 def _details(fields: dict[str, Any]) -> set[str]:

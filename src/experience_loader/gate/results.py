@@ -14,6 +14,7 @@ _FAILURE = re.compile(
     r"|Failed|Fehler|Erreur|Errore?|Erro|Ошибка|错误|錯誤|エラー|오류) ?[:：])"
 )
 _LOOKS_LIKE_JSON = re.compile(r'\s*(?:\{\s*"|\[\s*[{"])')
+_FENCED = re.compile(r"```json\n(.*)```\s*", re.DOTALL)
 _BLOCK_TYPES = ("text", "input_text", "output_text", "image", "audio", "resource", "resource_link")
 
 
@@ -55,6 +56,8 @@ def _open(value: Any, layers: int) -> tuple[Any, bool]:
         value = bytes(value).decode(errors="replace")
     if isinstance(value, str):
         value = parse_if_json(_unquoted(value))
+    if isinstance(value, str) and (fenced := _FENCED.fullmatch(value)):
+        value = parse_if_json(fenced[1])
     if isinstance(value, str | Omitted):
         return value, False
     value = _as_plain(value)
@@ -118,6 +121,8 @@ def _reports_failure(value: dict[str, Any]) -> bool:
     """`{"error": "not found"}` does. A record that has an `error` field among others does not."""
     if value.get("success") is False or value.get("ok") is False:
         return True
+    if "status" in value and any(map(id_kind, value)) and (value["status"] != "error" or len(value) == 2):
+        return False
     said = {key for key, item in value.items() if item is not None and not id_kind(key)}
     envelope = {"error", "errors", "message", "code", "status", "status_code", "details", "detail", "type"}
     return said <= envelope and bool(

@@ -63,9 +63,9 @@ class State:
                 self.ledger.mark(*event)
 
     def is_dismissed(self, experience: str, binding: Binding, mode: Mode) -> bool:
-        return any(
+        return experience in self._dismissals and any(
             about.covers(binding) and (dismissal.by == "host" or mode != "enforce")
-            for about, dismissal in self._dismissals.get(experience, ())
+            for about, dismissal in self._dismissals[experience]
         )
 
     def was_held(self, tool: str, subject: str, finding: str, turn: str | None) -> bool:

@@ -92,10 +92,13 @@ class Verdict:
         reasons = [describe_gaps(gaps_of(findings))] if self.status == "needs_facts" else []
         if to_judge:
             reasons.append(f"judge for yourself: {', '.join(to_judge)}")
-        if self.status == "checks_pass":
+        if blocks := [
+            f"{f.clause.reason or 'it is not allowed'}, {f.describe()}" for f in findings if f.blocks
+        ]:
+            reasons.insert(0, f"where it applies it BLOCKS the call: {'; '.join(blocks)}")
+        elif self.status == "checks_pass":
             reasons.append("no check rules it out")
         reasons = reasons or ["no check can decide yet, so judge its Situation yourself"]
-        reasons += [f"Blocked, {f.clause.reason or 'by'}: {f.describe()}" for f in findings if f.blocks]
         return reasons + [f"Left out of a result of {note}" for note in self.left_out]
 
 

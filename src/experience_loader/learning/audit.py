@@ -96,7 +96,7 @@ class Audit:
                 self._try(gate, rule, gate.view(subject))
 
     def _try(self, gate: Gate, rule: Rule, view: View) -> None:
-        for finding in gate.verdict(rule, view, Budget()).findings:
+        for finding in gate.findings(rule, view, Budget()):
             self._outcomes[rule, finding.clause][finding.outcome] += 1
             self._why_unknown[rule, finding.clause].update(gap.detail for gap in finding.gaps[:1])
 

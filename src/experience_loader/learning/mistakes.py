@@ -8,7 +8,7 @@ from experience_loader.errors import nearest
 from experience_loader.gate.cel.compiler import LOOPS, TYPE_NAMES
 from experience_loader.gate.cel.syntax import Node
 from experience_loader.gate.facts import RESERVED
-from experience_loader.gate.names import id_kind
+from experience_loader.gate.names import id_kind, snake
 from experience_loader.learning.shapes import Shape, list_of
 
 _NUMERIC = re.compile(r"\s*-?\d+(?:\.\d+)?\s*")
@@ -69,14 +69,14 @@ class Inspector:
         return self._call(node, [self.inspect(child, variables) for child in node.children])
 
     def _name(self, name: str, variables: dict[str, Shapes]) -> Shapes:
-        known = variables.get(name, self._names.get(name))
+        known = variables.get(name, self._names.get(snake(name)))
         if known is None:
             self.mistakes.append(unseen(f"The kind {name!r}", name, set(self._kinds) | set(RESERVED)))
         return known or []
 
     def _field(self, owner: Node, name: str, variables: dict[str, Shapes]) -> Shapes:
         if owner.text == "records" and "records" not in variables:
-            if name not in self._kinds:
+            if (name := snake(name)) not in self._kinds:
                 self.mistakes.append(unseen(f"The kind {name!r}", name, set(self._kinds)))
             return [list_of(self._kinds[name])] if name in self._kinds else []
         owners = [shape for shape in self.inspect(owner, variables) if shape.types]

@@ -5,21 +5,25 @@ from contextlib import suppress
 
 from experience_loader.errors import ExperienceError
 from experience_loader.format.settings import Mode
+from experience_loader.gate.facts import UNKNOWN_TIME
 from experience_loader.gate.guard import Decision
 from experience_loader.gate.names import bare_tool
-from experience_loader.library import Library, uncounted
-from experience_loader.task import Task
+from experience_loader.library import Library, source_of, uncounted
+from experience_loader.task import Task, history_of
 from experience_loader.tools import TOOLS, run_tool
 from experience_loader.transcripts.conversation import Call, Conversation, Result, Said, Step
 
 
 def start_task(library: Library, conversation: Conversation, *, now: str | None, mode: Mode | None) -> Task:
-    return uncounted(library).task(mode=mode, now=now or conversation.now)
+    clock = now or conversation.now or source_of(library).catalog.shelf().settings.now or UNKNOWN_TIME
+    return uncounted(library).task(mode=mode, now=clock)
 
 
 def play(task: Task, conversation: Conversation) -> Iterator[tuple[Step, Decision | None]]:
     """Each step once the task has seen it, a call with its decision. A held call ran all the same."""
-    for step in conversation.steps:
+    for index, step in enumerate(conversation.steps):
+        for event in conversation.events.get(index, ()):
+            history_of(task).note(event)
         decision = None
         match step:
             case Said(by_user=True):

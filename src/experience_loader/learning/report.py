@@ -127,7 +127,9 @@ def clock_warnings(library: Library, clockless: int) -> list[str]:
     rulebook = source.rulebook(source.catalog.shelf())
     reads_clock = any(check and check.reads_clock for rule in rulebook.rules() for _, check in rule.clauses)
     if clockless and reads_clock and not rulebook.settings.now:
-        return [f"{clockless} conversation(s) carry no time, so checks used today's. Set it with --now."]
+        return [
+            f"{clockless} conversation(s) carry no time, so checks that need it were unknown. Set it with --now."
+        ]
     return []
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from experience_loader.errors import ExperienceError, did_you_mean
 from experience_loader.gate.cel import access
 from experience_loader.gate.cel.functions import FUNCTIONS, call
-from experience_loader.gate.cel.loops import Loop, decide, truth
+from experience_loader.gate.cel.loops import Loop, either, truth
 from experience_loader.gate.cel.operators import OPERATORS, Type, equal, mismatch
 from experience_loader.gate.cel.scope import Evaluate, Gap, Scope, Unknown, error
 from experience_loader.gate.cel.syntax import Node
@@ -95,7 +95,7 @@ class Compiler:
         sought = _sought(bodies[0], names) if is_filtered else None
         look_up = sought and (sought[0], self._compile(sought[1], variables))
         self._loop_depth -= 1
-        loop = Loop(node.value, source, slots, compiled, sum(map(_cost, bodies)), look_up)
+        loop = Loop(node.value, source, slots, compiled, sum(map(_cost, bodies)), look_up).run
         if self._loop_depth or node.value not in ("exists", "all"):
             return loop
 
@@ -217,8 +217,7 @@ def _map(_: Scope, *entries: Any) -> dict[Any, Any]:
 
 def _call(name: str, operands: list[Evaluate]) -> Evaluate:
     if name in ("&&", "||"):
-        decisive = name == "||"
-        return lambda scope: decide(scope, operands, decisive)
+        return either(operands, name == "||")
     if name == "?:":
         return lambda scope: operands[1 if truth(operands[0](scope)) else 2](scope)
     if name == "!":
@@ -247,10 +246,13 @@ def _equality(wanted: bool, left: Evaluate, right: Evaluate) -> Evaluate:
             scope.spend(30)
             try:
                 right(scope)
-            except Unknown as other:
-                raise Unknown(*dict.fromkeys(unknown.gaps + other.gaps)) from None
+            except Unknown as more:
+                raise Unknown(*dict.fromkeys(unknown.gaps + more.gaps)) from None
             raise
-        return equal(scope, one, right(scope)) is wanted
+        other = right(scope)
+        if type(one) is str is type(other) and len(one) < 1024:
+            return (one == other) is wanted
+        return equal(scope, one, other) is wanted
 
     return evaluate
 

@@ -1,7 +1,6 @@
 """CEL's comprehensions, and the logic that lets one known operand outweigh an unknown one."""
 
 from collections.abc import Iterable, Iterator
-from itertools import repeat
 from typing import Any
 
 from experience_loader.gate.cel.operators import known, mismatch, type_name
@@ -11,22 +10,29 @@ from experience_loader.values import Omitted
 _GAPS_KEPT = 8
 
 
-def decide(scope: Scope, operands: Iterable[Evaluate], decisive: bool) -> bool:
+def either(operands: list[Evaluate], decisive: bool) -> Evaluate:
     """`||` when `decisive` is true, `&&` when it is false."""
-    gaps: tuple[Gap, ...] = ()
     undecided = not decisive
-    for operand in operands:
-        try:
-            value = operand(scope)
-            if value is not undecided and truth(value) is decisive:
-                return decisive
-        except Unknown as unknown:
-            scope.spend(30)
-            if len(gaps) < _GAPS_KEPT:
-                gaps += tuple(gap for gap in unknown.gaps if gap not in gaps)
-    if gaps:
-        raise Unknown(*gaps)
-    return undecided
+
+    def evaluate(scope: Scope) -> bool:
+        gaps: tuple[Gap, ...] = ()
+        for operand in operands:
+            try:
+                value = operand(scope)
+                if value is decisive or (value is not undecided and truth(value)):
+                    return decisive
+            except Unknown as unknown:
+                gaps = _gathered(scope, gaps, unknown)
+        if gaps:
+            raise Unknown(*gaps)
+        return undecided
+
+    return evaluate
+
+
+def _gathered(scope: Scope, gaps: tuple[Gap, ...], unknown: Unknown) -> tuple[Gap, ...]:
+    scope.spend(30)
+    return tuple(dict.fromkeys(gaps + unknown.gaps))[:_GAPS_KEPT]
 
 
 def truth(value: object) -> bool:
@@ -36,7 +42,7 @@ def truth(value: object) -> bool:
 
 
 class Loop:
-    """`source.name(variables..., bodies...)`, compiled."""
+    """`source.name(variables..., bodies...)`, compiled. With two variables, the first is the index or key."""
 
     def __init__(
         self,
@@ -47,44 +53,58 @@ class Loop:
         cost: int,
         look_up: tuple[str, Evaluate] | None,
     ) -> None:
-        self._look_up = look_up
         self._name = name
         self._source = source
         self._slots = slots
-        self._bodies = bodies
         self._cost = cost
+        self._look_up = look_up
+        is_map = name in ("map", "transformList")
+        self._condition = None if is_map and len(bodies) == 1 else bodies[0]
+        self._transform = bodies[-1] if is_map else None
 
-    def __call__(self, scope: Scope) -> Any:
-        source = self._source(scope)
-        if self._look_up and type(source) is list and source:
-            source = _candidates(scope, source, *self._look_up)
-        if type(source) is list and not source and self._name in ("exists", "all"):
-            return self._name == "all"
-        turns = self._turns(scope, source)
-        first, last = self._bodies[0], self._bodies[-1]
-        if self._name in ("exists", "all"):
-            bodies = (first if type(item) is not Omitted else _raising(item) for item in turns)
-            return decide(scope, bodies, self._name == "exists")
-        filters = self._name in ("filter", "exists_one", "existsOne") or len(self._bodies) == 2
-        kept = (item for item in map(known, turns) if not filters or truth(first(scope)))
-        if self._name == "filter":
-            return list(kept)
-        if self._name in ("map", "transformList"):
-            return [last(scope) for _ in kept]
-        return sum(1 for _ in kept) == 1
+    def run(self, scope: Scope) -> Any:
+        items = self._source(scope)
+        if type(items) is list:
+            if items and self._look_up:
+                items = _candidates(scope, items, *self._look_up)
+        elif not isinstance(items, dict):
+            raise mismatch(self._name, items)
+        turns = self._numbered(scope, items) if len(self._slots) == 2 else items
+        if self._condition and self._name in ("exists", "all"):
+            return self._quantify(scope, turns, self._condition, self._name == "exists")
+        kept = self._keep(scope, turns)
+        return len(kept) == 1 if self._name in ("exists_one", "existsOne") else kept
 
-    def _turns(self, scope: Scope, source: Any) -> Iterator[Any]:
-        """Set the variables for each turn. With two, the first is the index or the key."""
-        if not isinstance(source, list | dict):
-            raise mismatch(self._name, source)
-        slots, slot, cost = scope.slots, self._slots[-1], self._cost
-        pairs: Iterable[tuple[Any, Any]] = zip(repeat(None), source)
-        if len(self._slots) == 2:
-            pairs = source.items() if isinstance(source, dict) else enumerate(source)
-        for slots[self._slots[0]], item in pairs:
-            slots[slot] = item
-            scope.spend(cost)
+    def _numbered(self, scope: Scope, items: list[Any] | dict[Any, Any]) -> Iterator[Any]:
+        for key, item in items.items() if isinstance(items, dict) else enumerate(items):
+            scope.slots[self._slots[0]] = key
             yield item
+
+    def _quantify(self, scope: Scope, items: Iterable[Any], condition: Evaluate, decisive: bool) -> bool:
+        slots, slot, undecided = scope.slots, self._slots[-1], not decisive
+        gaps: tuple[Gap, ...] = ()
+        for item in items:
+            slots[slot] = item
+            scope.spend(self._cost)
+            try:
+                value = known(item) if type(item) is Omitted else condition(scope)
+                if value is decisive or (value is not undecided and truth(value)):
+                    return decisive
+            except Unknown as unknown:
+                gaps = _gathered(scope, gaps, unknown)
+        if gaps:
+            raise Unknown(*gaps)
+        return undecided
+
+    def _keep(self, scope: Scope, items: Iterable[Any]) -> list[Any]:
+        slots, slot, condition, transform = scope.slots, self._slots[-1], self._condition, self._transform
+        kept = []
+        for item in items:
+            slots[slot] = known(item) if type(item) is Omitted else item
+            scope.spend(self._cost)
+            if condition is None or truth(condition(scope)):
+                kept.append(transform(scope) if transform else item)
+        return kept
 
 
 def _candidates(scope: Scope, items: list[Any], field: str, value: Evaluate) -> list[Any]:
@@ -101,7 +121,3 @@ def _candidates(scope: Scope, items: list[Any], field: str, value: Evaluate) -> 
         for item in items
         if type(item) is not dict or (found := item.get(field)) == wanted or type(found) is not str
     ]
-
-
-def _raising(omitted: Omitted) -> Evaluate:
-    return lambda _: known(omitted)
