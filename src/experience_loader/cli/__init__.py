@@ -28,6 +28,7 @@ _COMMANDS = {
     "stats": "stats",
     "import": "exchange",
     "export": "exchange",
+    "copy": "copy",
     "mcp": "mcp",
     "proxy": "proxy",
     "install": "install",

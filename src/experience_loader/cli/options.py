@@ -34,7 +34,7 @@ location = click.option(
     "location",
     metavar="LIBRARY",
     envvar="EXPERIENCE_LIBRARY",
-    help=f"A folder or starter:NAME.  [default: EXPERIENCE_LIBRARY, else the nearest {DEFAULT_FOLDER}/]",
+    help=f"A folder, starter:NAME, or a postgresql:// or openviking+http:// URL.  [default: EXPERIENCE_LIBRARY, else the nearest {DEFAULT_FOLDER}/]",
 )
 user = click.option("--user", help="Whose memories, in an OpenViking workspace.")
 subject = click.option("--subject", multiple=True, metavar="NAME=VALUE", help="The record in question.")

@@ -42,8 +42,8 @@ class Gate:
         )
 
     def findings(self, rule: Rule, view: View, budget: Budget) -> Iterator[Finding]:
-        for clause, check in rule.clauses:
-            if check:
+        for clause in rule.experience.clauses:
+            if check := rule.check(clause):
                 outcome, values, gaps = check.run(view, budget)
                 yield Finding(clause, outcome, values, gaps and tuple(map(self._with_tool, gaps)))
             elif clause.role == "exclusion":

@@ -16,27 +16,43 @@ _TOOL_LIKE = re.compile(r"\b[a-z]{2,20}(?:_[a-z0-9]{1,30}|[A-Z][a-z0-9]{1,30}){1
 
 
 class Rule:
-    """One experience. A line whose check does not compile counts as prose."""
+    """One experience. A check is compiled when first needed: most calls are excluded by the first one."""
 
     def __init__(self, experience: Experience) -> None:
         self.experience = experience
-        self.clauses: list[tuple[Clause, Check | None]] = []
-        self.broken: list[Problem] = []
-        for clause in experience.clauses:
-            self.clauses.append((clause, self._compile(clause)))
-        self.kinds = tuple(dict.fromkeys(kind for _, check in self.clauses if check for kind in check.kinds))
+        self._checks: dict[str | None, Check | None] = {None: None}
+        self._faults: dict[str | None, str] = {}
 
-    def _compile(self, clause: Clause) -> Check | None:
-        try:
-            return None if clause.check is None else compile_check(clause.check)
-        except ExperienceError as error:
-            message = "The check does not compile, so its line counts as prose."
-            self.broken.append(Problem(self.experience.file, clause.line, message, str(error)))
-            return None
+    def check(self, clause: Clause) -> Check | None:
+        """None for prose, which a line whose check does not compile counts as."""
+        source = clause.check
+        if source is not None and source not in self._checks:
+            try:
+                self._checks[source] = compile_check(source)
+            except ExperienceError as error:
+                self._faults[source], self._checks[source] = str(error), None
+        return self._checks[source]
+
+    @cached_property
+    def clauses(self) -> list[tuple[Clause, Check | None]]:
+        return [(clause, self.check(clause)) for clause in self.experience.clauses]
+
+    @cached_property
+    def broken(self) -> list[Problem]:
+        message = "The check does not compile, so its line counts as prose."
+        return [
+            Problem(self.experience.file, clause.line, message, self._faults[clause.check])
+            for clause, _ in self.clauses
+            if clause.check in self._faults
+        ]
+
+    @cached_property
+    def kinds(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(kind for _, check in self.clauses if check for kind in check.kinds))
 
 
 class Rulebook:
-    """Compiles an experience when it is first needed."""
+    """The rules of one shelf."""
 
     def __init__(self, active: Mapping[str, Experience], settings: Settings) -> None:
         self.active = active
