@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from experience_loader.gate.names import sounds_read_only, words
+from experience_loader.learning.mining.mends import mend_of
+from experience_loader.learning.mining.refusals import kind_of
 from experience_loader.learning.mining.runs import Attempt, Run, scalars
 from experience_loader.learning.mining.vocabulary import VERBS
 
@@ -39,11 +41,21 @@ def actions_in(runs: Sequence[Run]) -> list[Action]:
         for attempt in run.attempts:
             by_name[attempt.action].append(attempt)
     for name, attempts in by_name.items():
+        _mark_outages(attempts)
         is_unclear = not (attempts[0].command or sounds_read_only(name) or VERBS.intersection(words(name)))
         if is_unclear and _is_a_look_up(attempts):
             for attempt in attempts:
                 attempt.only_looks = True
     return [Action(name, by_name[name]) for name in sorted(by_name)]
+
+
+def _mark_outages(attempts: list[Attempt]) -> None:
+    """Whatever its words, a failure is passing if the very same call has ever worked right after it."""
+    refused = [attempt for attempt in attempts if attempt.outcome == "refused"]
+    passing = {kind_of(each.refusal) for each in refused if (mend := mend_of(each)) and not mend.changes}
+    for attempt in refused:
+        if kind_of(attempt.refusal) in passing:
+            attempt.outcome = "outage"
 
 
 def _is_a_look_up(attempts: list[Attempt]) -> bool:

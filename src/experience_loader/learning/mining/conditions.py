@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import islice, product
 from typing import Any, Literal, NamedTuple
 
-from experience_loader.gate.names import id_kind, singular
+from experience_loader.gate.names import id_kind, singular, words
 from experience_loader.learning.mining.commands import Command
 from experience_loader.learning.mining.people import is_personal_field
 from experience_loader.learning.mining.snapshot import Snapshot
@@ -27,6 +27,7 @@ Kind = Literal[
 ]
 
 _FIELDS = 80
+_PAST = frozenset("history log logs past previous recent".split())
 _NAME = re.compile(r"(?!.*\d{3})[\w -]{1,40}")
 _CATEGORY = re.compile(r"(?!.*\d{3})[^\W\d][\w ()-]{0,29}")
 _ID_PREFIX = re.compile(r"[A-Za-z][A-Za-z_-]{2,24}[_-](?=\w*\d)")
@@ -71,20 +72,20 @@ def true_of_refused(facts: Snapshot, message: str) -> Iterator[Condition]:
         if field.is_argument and type(value) is str and id_kind(name) and (prefix := _ID_PREFIX.match(value)):
             start = prefix[0].rstrip("_-")
             if not is_personal_field(path):
-                words = f'{field.shown} starts with "{start}"'
-                yield Condition("value", f'{path}.startsWith("{start}")', words, (name,), start)
+                said = f'{field.shown} starts with "{start}"'
+                yield Condition("value", f'{path}.startsWith("{start}")', said, (name,), start)
         if type(value) is str and _DATE.match(value) and not is_personal_field(path):
             check = f"{path} < today" if _DATE.fullmatch(value) else f"time({path}) < now"
             yield Condition("past", check, f"{field.shown} is in the past", (name,))
         yield from _past_a_limit(field, limits)
     for given, other in _pairs(fields):
         if given.value == other.value and type(given.value) in (str, list) and given.value:
-            words = f"{given.shown} is the same as {other.shown}"
-            yield Condition("same", f"{given.path} == {other.path}", words, (given.name, other.name))
+            said = f"{given.shown} is the same as {other.shown}"
+            yield Condition("same", f"{given.path} == {other.path}", said, (given.name, other.name))
         if _are_texts(given.value) and _are_texts(other.value) and other.is_argument:
-            words = f"{given.shown} and {other.shown} have an item in common"
+            said = f"{given.shown} and {other.shown} have an item in common"
             check = f"{given.path}.exists(item, item in {other.path})"
-            yield Condition("same", check, words, (given.name, other.name))
+            yield Condition("same", check, said, (given.name, other.name))
 
 
 def false_of_accepted(facts: Snapshot) -> Iterator[Condition]:
@@ -93,8 +94,8 @@ def false_of_accepted(facts: Snapshot) -> Iterator[Condition]:
     for field in fields:
         path, name, value = field
         if _is_category(field) and type(value) is str:
-            words = f"{field.shown} is not {_literal(value)}"
-            yield Condition("other_than", f"{path} != {_literal(value)}", words, (name,), value)
+            said = f"{field.shown} is not {_literal(value)}"
+            yield Condition("other_than", f"{path} != {_literal(value)}", said, (name,), value)
         if field.is_argument:
             yield from _malformed(field)
     for given, other in _pairs(fields):
@@ -136,8 +137,8 @@ def _past_a_limit(field: _Field, limits: list[str]) -> Iterator[Condition]:
         unit = "items" if type(value) is list else "characters"
         for limit in limits:
             if len(value) > float(limit):
-                words = f"{field.shown} has more than {limit} {unit}"
-                yield Condition("amount", f"size({path}) > {limit}", words, (name,), limit)
+                said = f"{field.shown} has more than {limit} {unit}"
+                yield Condition("amount", f"size({path}) > {limit}", said, (name,), limit)
         if not value:
             yield Condition("missing", f"size({path}) == 0", f"{field.shown} is empty", (name,))
 
@@ -161,21 +162,22 @@ def _mismatched(given: _Field, other: _Field) -> Iterator[Condition]:
             "amount", f"{given.path} > {other.path}", f"{given.shown} is over {other.shown}", names
         )
     if type(given.value) is list and type(other.value) is list and len(given.value) == len(other.value):
-        words = f"{given.shown} and {other.shown} differ in length"
-        yield Condition("count", f"size({given.path}) != size({other.path})", words, names)
-    if other.is_argument or type(other.value) not in (list, dict):
+        said = f"{given.shown} and {other.shown} differ in length"
+        yield Condition("count", f"size({given.path}) != size({other.path})", said, names)
+    # What was used before is no list of what may be used.
+    if other.is_argument or type(other.value) not in (list, dict) or _PAST.intersection(words(other.name)):
         return
     if type(given.value) is str:
         for test in _lacks(other, given.path, given.value):
             yield Condition("unlisted", test, f"{given.shown} is not in {other.shown}", names)
     elif _are_texts(given.value):
         for test in _lacks(other, "item", given.value[0]):
-            words = f"an item of {given.shown} is not in {other.shown}"
-            yield Condition("unlisted", f"{given.path}.exists(item, {test})", words, names)
+            said = f"an item of {given.shown} is not in {other.shown}"
+            yield Condition("unlisted", f"{given.path}.exists(item, {test})", said, names)
     for key in _item_keys(given.value):
         for test in _lacks(other, f"item.{key}", given.value[0][key]) if id_kind(key) or key == "id" else ():
-            words = f"a `{key}` in {given.shown} is not in {other.shown}"
-            yield Condition("unlisted", f"{given.path}.exists(item, {test})", words, (key, *names))
+            said = f"a `{key}` in {given.shown} is not in {other.shown}"
+            yield Condition("unlisted", f"{given.path}.exists(item, {test})", said, (key, *names))
 
 
 def _lacks(collection: _Field, path: str, example: Any) -> Iterator[str]:

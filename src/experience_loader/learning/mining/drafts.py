@@ -20,14 +20,16 @@ def mine(runs: Sequence[Run]) -> list[Draft]:
     uses = {action.name: action.good_uses() for action in actions}
     # A request is one for this action even if the tool refused it, or the run went wrong later.
     asked = {
-        action.name: _one_per_run([*action.uses(), *(a for each in lessons[action.name] for a in each.refused)])
+        action.name: _one_per_run(
+            [*action.uses(), *(a for each in lessons[action.name] for a in each.refused)]
+        )
         for action in actions
     }
     requests = Requests({name: attempts for name, attempts in asked.items() if attempts})
     drafts = []
     for action in actions:
         habits = habits_of(uses[action.name])
-        cases = [CaseDraft(request) for request in requests.for_action(action.name)]
+        cases = requests.for_action(action.name)
         if lessons[action.name] or _is_worth_writing(uses[action.name], habits, len(cases)):
             drafts.append(_draft(action, uses[action.name], habits, lessons[action.name], cases))
     return drafts

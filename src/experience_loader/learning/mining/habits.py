@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from experience_loader.gate.identity import RecordFinder
+from experience_loader.gate.identity import RecordFinder, as_id
 from experience_loader.gate.names import kind_returned, sounds_read_only, words
 from experience_loader.learning.mining.runs import Attempt, scalars
 from experience_loader.learning.mining.sources import supplied
@@ -132,6 +132,9 @@ def _step(actions: list[str], seen: dict[str, _ByUse], uses: Sequence[Attempt]) 
         return step if step.only_looks or step.always else None
     if step.is_command or not step.only_looks:
         return step if step.always and step.uses >= (2 if step.is_command else 3) else None
+    is_connected = 2 * sum(_shares_an_id(*each) for each in by_use.items()) > len(by_use)
+    if not is_connected and len(by_use) < 0.95 * len(uses):
+        return None
     # It may belong to another request of the user's, unless runs with no other write have it too.
     alone = [use for use in uses if all(a.only_looks or a.action == use.action for a in use.run.attempts)]
     if alone:
@@ -139,6 +142,13 @@ def _step(actions: list[str], seen: dict[str, _ByUse], uses: Sequence[Attempt]) 
     else:
         is_its_own = step.always and 2 * sum(_serves_another(*each) for each in by_use.items()) < len(by_use)
     return step if is_its_own and step.uses >= 2 else None
+
+
+def _shares_an_id(use: Attempt, earlier: list[Attempt]) -> bool:
+    ids = {key.id for key in use.facts.binding.keys.values()}
+    return any(
+        as_id(value) in ids for attempt in earlier for value in scalars([attempt.args, attempt.result])
+    )
 
 
 def _serves_another(use: Attempt, earlier: list[Attempt]) -> bool:

@@ -42,7 +42,7 @@ def lessons_of(attempts: Sequence[Attempt]) -> list[Lesson]:
 def _lesson(refused: list[Attempt], accepted: list[Attempt]) -> Lesson | None:
     mends = _mends(refused)
     message = refusals.common_wording([attempt.refusal for attempt in refused])
-    if any(not mend.changes for mend in mends) or _went_away(message, refused, mends):
+    if _went_away(message, refused, mends):
         return None
     mend = _usual_changes(message, mends)
     first = refused[0]
@@ -65,8 +65,9 @@ def _mends(refused: list[Attempt]) -> list[Mend]:
         others = [change.name for change in mend.changes if change.kind in ("first", "instead")]
         if run.conversation.passed is not False or mend.retry.command or not writes.intersection(others):
             mends.append(mend)
-    replaced = [mend for mend in mends if mend.retry.action != refused[0].action and not mend.retry.command]
-    return mends if 2 * len(replaced) > _runs(refused) else [mend for mend in mends if mend not in replaced]
+    retried = [mend for mend in mends if mend.retry.action == refused[0].action or mend.retry.command]
+    # Going on with another tool is a mend only where that is what most runs did.
+    return mends if 2 * (len(mends) - len(retried)) > _runs(refused) else retried
 
 
 def _went_away(message: str, refused: list[Attempt], mends: list[Mend]) -> bool:

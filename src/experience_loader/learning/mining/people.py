@@ -1,16 +1,16 @@
-"""Names and addresses, which no pattern alone can find: the tools' own fields say what they are."""
+"""Names, addresses and plain-looking ids, which no pattern alone can find: the tools' own fields say what they are."""
 
 import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import Any
 
-from experience_loader.gate.names import singular, words
+from experience_loader.gate.names import id_kind, singular, words
 from experience_loader.masking import mask
 
 _PERSON = frozenset(
     "user customer client member passenger guest patient employee contact recipient payee sender owner holder "
-    "person author attendee student traveler traveller first last full given family middle".split()
+    "beneficiary person author attendee student traveler traveller first last full given family middle".split()
 )
 _NAMES = frozenset(
     "surname firstname lastname fullname username recipient payee vorname nachname apellido".split()
@@ -75,6 +75,9 @@ _LONE = re.compile(
 _GERMAN = re.compile(r"\b(?:ich|bitte|meine?[nmr]?|möchte|und)\b", re.IGNORECASE)
 _PLACE_WORDS = re.compile(r"(?:New|San|Los|Las|Santa|Saint|North|South|East|West|United|Hong|Salt|Fort) ")
 _REPEATED = re.compile(rf"(\{{name\}})(?: ?\1| {_CAPITALISED})+|(\{{address\}})(?:,? ?(?:\2|\{{city\}}))+")
+_ONE_OFF = re.compile(r"[A-Z]{5,}|(?=.*\d)(?!\d{1,3}$)\S{3,}")
+_FULL_NAME = re.compile(rf"{_CAPITALISED}(?: {_CAPITALISED}){{1,2}}")
+_OF_A_THING = frozenset("price sku product_id item_id quantity variants description".split())
 _MOST_VALUES = 2_000
 
 
@@ -88,19 +91,28 @@ class People:
 
     def __init__(self) -> None:
         self._known: dict[str, str] = {}
+        self._things: set[str] = set()
 
     @staticmethod
     def of_all(each: Iterable["People"]) -> "People":
         """A friend whom one conversation only mentions may be in the records of another."""
         everyone = People()
         for people in each:
-            everyone._known |= {text: kind for text, kind in people._known.items() if kind == "{name}"}
+            everyone._known |= {
+                text: kind
+                for text, kind in people._known.items()
+                if kind == "{name}" or (kind == "{id}" and text.isalpha())
+            }
+            everyone._things |= people._things
         return everyone
 
-    def note(self, value: Any, outer: str = "") -> None:
-        for text, placeholder in _details(value, outer):
-            parts = text.split() if placeholder == "{name}" else []
-            for part in (text, *parts):
+    def note(self, value: Any, tool: str) -> None:
+        """`get_customer` returns a person, but not all that `update_address` returns is an address."""
+        for text, placeholder in _details(value, "_".join(_PERSON.intersection(words(tool)))):
+            if placeholder is None:
+                self._things.add(text.casefold().replace("_", " "))
+                continue
+            for part in (text, *(text.split() if placeholder == "{name}" else ())):
                 if len(self._known) < _MOST_VALUES and 2 <= len(part) <= 120:
                     self._known.setdefault(part, placeholder)
 
@@ -117,12 +129,16 @@ class People:
                 rf"(?<![A-Za-z\d{{]){re.escape(value)}(?![A-Za-z\d}}])", self._known[value], text, flags=flags
             )
         if guess and not _GERMAN.search(text):  # There, every noun has a capital.
-            text = _PAIR.sub(lambda pair: pair[0] if _PLACE_WORDS.match(pair[0]) else "{name}", text)
+            text = _PAIR.sub(lambda pair: pair[0] if self._is_no_person(pair[0]) else "{name}", text)
             text = _LONE.sub("{name}", text)
         return _REPEATED.sub(r"\1\2", text)
 
+    def _is_no_person(self, name: str) -> bool:
+        return name.casefold() in self._things or bool(_PLACE_WORDS.match(name))
 
-def _details(value: Any, outer: str) -> Iterator[tuple[str, str]]:
+
+def _details(value: Any, outer: str) -> Iterator[tuple[str, str | None]]:
+    """Values with their placeholders; None for the name of a thing."""
     if type(value) is list:
         for item in value:
             yield from _details(item, outer)
@@ -133,6 +149,13 @@ def _details(value: Any, outer: str) -> Iterator[tuple[str, str]]:
                 yield from _details(inner, name)
             if placeholder := _placeholder(name, outer, is_person):
                 yield from ((text.strip(), placeholder) for text in _texts(inner))
+            elif name == "id" or id_kind(singular(name)):
+                yield from ((text, "{id}") for text in _texts(inner) if _ONE_OFF.fullmatch(text))
+            elif type(inner) is str and len(inner) < 60:
+                if inner.islower() or (name == "name" and not _OF_A_THING.isdisjoint(value)):
+                    yield inner, None
+                elif name == "name" and _FULL_NAME.fullmatch(inner):
+                    yield inner, "{name}"
 
 
 def _texts(value: Any) -> Iterable[str]:

@@ -16,7 +16,7 @@ _PASSING = re.compile(
     r"|busy|unreachable|locked)"
     r"|internal (?:server )?error|bad gateway|maintenance|outage|deadlock|connection ?(?:error|reset|refused"
     r"|closed|aborted|lost|fail)"
-    r"|(?:could not|failed to|unable to|cannot) (?:connect|resolve|reach)|network error|\bE(?:CONN[A-Z]+"
+    r"|(?:could not|failed to|unable to|cannot) (?:connect|resolve (?:host|name)|reach)|network error|\bE(?:CONN[A-Z]+"
     r"|TIMEDOUT|AI_AGAIN|NOTFOUND)\b"
     r"|(?:^\W*|error\W*|status\W*|code\W*|http\S*\W*)(?:429|50[0234]|529)\b"
     r"|超时|超時|逾時|稍[后後]|暂时|暫時|繁忙|维护|限流|网络(?:错误|异常)|タイムアウト|一時的|しばらく"

@@ -11,6 +11,7 @@ from experience_loader.gate.names import words
 from experience_loader.learning.mining.people import People
 from experience_loader.learning.mining.runs import Attempt, Run
 from experience_loader.learning.mining.vocabulary import PLACEHOLDER, overlap, stems
+from experience_loader.proposals import CaseDraft
 
 _MOST_CASES = 25
 _LENGTH = 240
@@ -35,10 +36,12 @@ _ASKS = re.compile(
 )
 _ANSWERS = re.compile(r"\b(?:yes|proceed|confirm\w*|go ahead|thanks?|understand|appreciate)\b", re.IGNORECASE)
 _ASIDE = re.compile(
-    r"^(?:if|once|before|since|hypothetically|no|nothing)\b|\b(?:only item|don['’]t have|not ready|tell me"
+    r"^(?:if|once|(?:the|my) reason|before|since|hypothetically|no|nothing)\b|\b(?:only item|don['’]t have"
+    r"|not ready|tell me"
     r"|let me know)\b",
     re.IGNORECASE,
 )
+_ALREADY_DONE = re.compile(r"\b(?:I|we|ve|have|just|already|accidentally) \w{3,}ed\b")
 _SMALL_TALK = stems(
     "hi hello hey thanks thank help good great day morning sure yes ok okay need like want name user number "
     "email zip code phone address confirmation hoping could get how today much very works sounds go ahead proceed "
@@ -51,6 +54,14 @@ class _Sentence(NamedTuple):
     stems: frozenset[str]
     message: int
     is_an_aside: bool
+
+
+class _Request(NamedTuple):
+    text: str
+    opening: str
+    score: float
+    is_plain: bool
+    """It asks, and with the action's own verb."""
 
 
 class Requests:
@@ -69,21 +80,25 @@ class Requests:
         self._everyone = People.of_all(use.run.people for attempts in uses.values() for use in attempts)
         self._weights = {action: self._weigh(action) for action in uses}
 
-    def for_action(self, action: str) -> list[str]:
-        """The clearest requests, no two alike."""
+    def for_action(self, action: str) -> list[CaseDraft]:
+        """The clearest requests, no two alike, each with how its conversation began."""
         found = [best for use in self._uses.get(action, ()) if (best := self._best(use))]
         # Where a run's request is not clear, its best sentence is some aside.
-        usual = median(score for score, _ in found) if found else 0
-        found = [best for best in found if best[0] >= min(0.8 * usual, usual)]
-        kept: dict[frozenset[str], str] = {}
-        for _, text in sorted(found, key=lambda best: (-best[0], best[1])):
+        usual = median(request.score for request in found) if found else 0
+        clear = [request for request in found if request.is_plain or request.score >= min(0.8 * usual, usual)]
+        kept: dict[frozenset[str], CaseDraft] = {}
+        for request in sorted(
+            clear, key=lambda request: (not request.is_plain, -request.score, request.text)
+        ):
             if len(kept) == _MOST_CASES:
                 break
-            text = self._everyone.hide(text, guess=True)
-            said = stems(text)
+            said = stems(request.text)
             if said - _SMALL_TALK and all(overlap(said, other) < 0.55 for other in kept):
-                kept[said] = shorten(text[0].upper() + text[1:], _LENGTH)
+                kept[said] = CaseDraft(self._tidy(request.text), self._tidy(request.opening))
         return list(kept.values())
+
+    def _tidy(self, text: str) -> str:
+        return shorten(self._everyone.hide(text[:1].upper() + text[1:], guess=True), _LENGTH)
 
     def _weigh(self, action: str) -> dict[str, float]:
         own, others = len(self._uses[action]), self._total - len(self._uses[action])
@@ -96,7 +111,7 @@ class Requests:
             weights[stem] = weights.get(stem, 0) + 0.7 / self._in_names[stem]
         return weights
 
-    def _best(self, use: Attempt) -> tuple[float, str] | None:
+    def _best(self, use: Attempt) -> _Request | None:
         sentences, weights = self._before(use), self._weights[use.action]
         if use.command and sentences:  # A coding session has many tasks, and a command serves the latest.
             sentences = [sentence for sentence in sentences if sentence.message == sentences[-1].message]
@@ -108,16 +123,23 @@ class Requests:
         ]
         if not scores:
             return None
-        at = max(range(len(scores)), key=scores.__getitem__)
-        others = {
-            attempt.action for attempt in use.run.attempts if not attempt.command
-        } & self._weights.keys()
-        if any(
-            0.85 * _telling(sentences[at], self._weights[a]) > _telling(sentences[at], weights)
-            for a in others
-        ):
-            return None  # It asks for something else that the run did.
-        return scores[at], _with_context(sentences, scores, at)
+        # Later sentences about the same request tend to be details of it.
+        enough = min(0.75 * max(scores), max(scores))
+        at = next(at for at, score in enumerate(scores) if score >= enough)
+        if self._asks_for_another(sentences[at], use):
+            return None
+        best = sentences[at]
+        is_plain = bool(verb.search(best.text) and _ASKS.search(best.text)) and not best.is_an_aside
+        return _Request(_with_context(sentences, scores, at), _opening(sentences), scores[at], is_plain)
+
+    def _asks_for_another(self, sentence: _Sentence, use: Attempt) -> bool:
+        """In a run that failed, the action may be the mistake, so the request has to speak for it clearly."""
+        own = _telling(sentence, self._weights[use.action])
+        if use.run.conversation.passed is False:
+            rivals = (_telling(sentence, w) for action, w in self._weights.items() if action != use.action)
+            return own < max([*rivals, 0.5])
+        done = {attempt.action for attempt in use.run.attempts if not attempt.command} & self._weights.keys()
+        return any(0.85 * _telling(sentence, self._weights[action]) > own for action in done)
 
     def _before(self, use: Attempt) -> list[_Sentence]:
         if use.run not in self._sentences:
@@ -150,6 +172,15 @@ def _with_context(sentences: Sequence[_Sentence], scores: Sequence[float], at: i
     return best.text
 
 
+def _opening(sentences: Sequence[_Sentence]) -> str:
+    """The first message, in as many whole sentences as fit."""
+    text = ""
+    for sentence in sentences:
+        if sentence.message == sentences[0].message and len(text) + len(sentence.text) < _LENGTH:
+            text += f" {sentence.text[0].upper()}{sentence.text[1:]}"
+    return text.strip()
+
+
 def _sentences(run: Run) -> Iterator[_Sentence]:
     for number, said in enumerate(run.said):
         if not said.by_user:
@@ -159,7 +190,7 @@ def _sentences(run: Run) -> Iterator[_Sentence]:
         )
         for sentence in _BREAK.split(run.people.hide(prose[:_MESSAGE_LENGTH])):
             text = collapse(_OPENING.sub("", sentence.strip()))
-            said_in_it = stems(text)
+            said_in_it = stems(_ALREADY_DONE.sub("", text))
             # "My order is {id}" only supplies a detail.
             needed = 2 if PLACEHOLDER.search(text) and not _ASKS.search(text) else 1
             if len(said_in_it - _SMALL_TALK) >= needed and not text.endswith((":", "：")):

@@ -41,6 +41,7 @@ class _Separator(NamedTuple):
     refused: int
     accepted: int
     """The different calls of each kind that it decides."""
+    undecided: int
 
 
 def separating_condition(
@@ -78,7 +79,8 @@ def _try(condition: Condition, refused: Sequence[Attempt], accepted: Sequence[At
         passed = _decided(check, accepted, "false") if stopped else []
         # An unknown check holds the call to verify it, which must stay rare among good calls.
         if stopped and len(passed) >= max(0.75 * len(accepted), 1):
-            return _Separator(condition, *(len({a.subject for a in calls}) for calls in (stopped, passed)))
+            different = [len({attempt.subject for attempt in calls}) for calls in (stopped, passed)]
+            return _Separator(condition, different[0], different[1], len(accepted) - len(passed))
     return None
 
 
@@ -95,7 +97,7 @@ def _decided(check: Check, attempts: Sequence[Attempt], wanted: str) -> list[Att
 
 
 def _is_sound(separator: _Separator, said: frozenset[str], is_only_one: bool) -> bool:
-    condition, refused, accepted = separator
+    condition, refused, accepted, _ = separator
     if condition.kind == "command":
         return refused >= 2 and accepted >= 2
     if _names_value(condition, said) or condition.kind == "order":
@@ -131,7 +133,7 @@ def _rank(separator: _Separator, said: frozenset[str]) -> tuple[object, ...]:
         is_a_leap,
         not (names_value or _names_fields(condition, said)),
         -separator.refused,
-        -separator.accepted,
+        separator.undecided,
         -_names_fields(condition, said),
         get_args(Kind).index(condition.kind),
         len(condition.check),

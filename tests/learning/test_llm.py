@@ -1,0 +1,262 @@
+import json
+import threading
+import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+from learning.recordings import Learner, cancellation, save, shop
+
+from experience_loader import Library
+from experience_loader.learning.llm import endpoint, material
+
+
+class Model(ThreadingHTTPServer):
+    """Plays its script, and repeats the last entry. Text is a completion; a tuple is a status, body and headers."""
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.script, self.requests, self.headers = [], [], []
+
+    def last_message(self, number):
+        return self.requests[number]["messages"][-1]["content"]
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        model = self.server
+        model.requests.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+        model.headers.append((self.path, self.headers["Authorization"]))
+        entry = model.script[min(len(model.requests), len(model.script)) - 1]
+        if isinstance(entry, float):
+            time.sleep(entry)
+            return
+        if isinstance(entry, str):
+            entry = (200, json.dumps({"choices": [{"message": {"content": entry}}]}), {})
+        status, body, headers = entry
+        self.send_response(status)
+        for name, value in headers.items():
+            self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(body.encode())
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def model(private_folders, monkeypatch):
+    monkeypatch.setattr(endpoint, "RETRY_PAUSES", (0, 0, 0))
+    with Model() as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        monkeypatch.setenv("EXPERIENCE_LLM_URL", f"http://127.0.0.1:{server.server_port}/v1")
+        monkeypatch.setenv("EXPERIENCE_LLM_MODEL", "scripted")
+        monkeypatch.setenv("EXPERIENCE_LLM_KEY", "opensesame")
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture
+def learn(tmp_path, capsys):
+    return Learner(tmp_path / "library", capsys)
+
+
+@pytest.fixture
+def runs(tmp_path):
+    passed = [[*cancellation(n), True] for n in range(3)]
+    return save(
+        tmp_path / "runs.json", *passed, cancellation(4, "shipped"), [*cancellation(5, gift=True), False]
+    )
+
+
+@pytest.fixture
+def policy(tmp_path):
+    path = tmp_path / "policy.md"
+    path.write_text(
+        "# Orders\nA shipped order cannot be cancelled. Write to desk@example.com.\n", encoding="utf-16"
+    )
+    return path
+
+
+def experience(check='order.status == "shipped"', name="cancel order"):
+    return {
+        "name": name,
+        "situation": [{"text": f"The user wants to {name}.", "check": ""}],
+        "tools": ["cancel_order"],
+        "approach": [{"text": "Too late.", "blocked_reason": "it has shipped", "check": check}, "Cancel it."],
+        "requests": ["Cancel my order"],
+    }
+
+
+def answer(*arguments):
+    return json.dumps({"experiences": [experience(*arguments)]})
+
+
+def action_for(learn, status):
+    task = Library(learn.root).task()
+    task.observe("get_order", {"order_id": "1"}, {"order_id": "1", "status": status})
+    return task.before_call("cancel_order", {"order_id": "1"}).action
+
+
+def test_a_policy_becomes_an_experience_that_holds_a_call(learn, model, policy, runs):
+    model.script = [answer()]
+    report = learn(runs, "--policy", policy, "--accept")
+
+    assert (report["code"], len(report["accepted"])) == (0, 1)
+    assert [action_for(learn, status) for status in ("shipped", "pending")] == ["stop", "allow"]
+    assert model.headers == [("/v1/chat/completions", "Bearer opensesame")]
+    assert model.requests[0]["model"] == "scripted"
+    assert "cannot be cancelled. Write to {email}" in model.last_message(0)
+    assert "- order {order_id: string, status:" in model.last_message(0)
+
+
+@pytest.mark.parametrize("flags", [(), ("--accept",)])
+def test_the_same_input_is_not_put_to_the_model_twice(learn, model, runs, flags):
+    model.script = [answer(), answer("", "drop a purchase")]
+    assert len(learn(runs, "--llm", *flags)["proposals"]) == 1
+    assert learn(runs, "--llm", *flags)["proposals"] == []
+    assert len(model.requests) == 1
+
+
+def test_reflection_sees_successes_and_failures_but_no_customer(learn, model, tmp_path):
+    customer = {
+        "first_name": "Ilse",
+        "last_name": "Brandt",
+        "dob": "1980-02-03",
+        "address": {"city": "Tacoma"},
+    }
+    request = "Ilse Brandt here, ilse@example.com, card 4111 1111 1111 1111. Cancel my lamp."
+    runs = [
+        [*cancellation(n, request=request, customer=customer), passed]
+        for n, passed in enumerate((True, False))
+    ]
+    model.script = [answer('order.customer.first_name != ""'), '{"experiences": []}']
+    report = learn(save(tmp_path / "runs.json", *runs), "--llm")
+
+    assert (report["code"], report["proposals"], len(model.requests)) == (0, [], 2)
+    assert "Run (passed)" in model.last_message(0) and "Run (failed)" in model.last_message(0)
+    for detail in ("Ilse", "Brandt", "1980", "Tacoma", "example.com", "4111", "4821937"):
+        assert detail not in json.dumps(model.requests)
+
+
+@pytest.mark.parametrize(
+    "wrapping",
+    [
+        "Sure {here} it is:\n```json\n%s\n```\nEnjoy [1].",
+        '<think>{"experiences": 1}</think>%s',
+        "%s Anything else?",
+    ],
+)
+def test_json_among_prose(learn, model, policy, wrapping):
+    model.script = [wrapping % answer()]
+    report = learn("--policy", policy)
+    assert (len(report["proposals"]), len(model.requests)) == (1, 1)
+    assert "no check has been replayed" in report["warnings"][0]
+
+
+@pytest.mark.parametrize(
+    ("first", "complaint"),
+    [
+        ("I would rather not.", "no complete JSON object"),
+        (answer()[:-30], "no complete JSON object"),
+        ('{"experiences": {"a": 1}}', "must be a list"),
+        ('{"experiences": [{"name": 3}]}', '"name" must be a string'),
+        (answer("order.status === 1"), "does not compile"),
+        (answer('order.state == "shipped"'), "state"),
+        (answer("order.total > 0"), "stops 3 call(s) that were right"),
+        (answer("has(order.gift)"), "No tool refused a call"),
+    ],
+)
+def test_what_is_wrong_goes_back_to_the_model(learn, model, runs, first, complaint):
+    model.script = [first, answer()]
+    report = learn(runs, "--llm", "--accept")
+
+    assert complaint in model.last_message(1)
+    assert (report["code"], len(report["accepted"]), len(model.requests)) == (0, 1, 2)
+    assert action_for(learn, "shipped") == "stop"
+
+
+def test_repairs_are_bounded_and_only_what_is_sound_is_proposed(learn, model, policy, runs):
+    model.script = [json.dumps({"experiences": [experience("order.total > 0", "refuse all"), experience()]})]
+    report = learn(runs, "--policy", policy)
+
+    assert (report["code"], len(model.requests)) == (1, 3)
+    assert [proposal["name"] for proposal in report["proposals"]] == ["cancel_order"]
+    assert "refuse all" in report["failures"][0]["reason"] and "Failed: policy.md" in report["stderr"]
+
+
+@pytest.mark.parametrize("trouble", [(429, "slow down", {"Retry-After": "0"}), (503, "", {}), 0.0, 1.5])
+def test_passing_trouble_is_retried(learn, model, policy, trouble):
+    model.script = [trouble, answer()]
+    assert len(learn("--policy", policy, "--llm-timeout", "1")["proposals"]) == 1
+
+
+def test_a_server_without_response_formats(learn, model, policy):
+    model.script = [(400, "unknown field response_format", {}), answer()]
+    assert len(learn("--policy", policy)["proposals"]) == 1
+    assert ["response_format" in request for request in model.requests] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("trouble", "reason"),
+    [
+        ((429, "slow down", {}), "over its limit"),
+        ((401, "opensesame is wrong", {}), "EXPERIENCE_LLM_KEY"),
+        ((307, "", {"Location": "/elsewhere"}), "Check the URL"),
+        ((200, "<html>", {}), "did not answer with a chat completion"),
+        (
+            (200, '{"choices": [{"message": {"content": "{"}, "finish_reason": "length"}]}', {}),
+            "ran out of room",
+        ),
+        (1.0, "did not answer in 0.3 s"),
+        (0.0, "cannot be reached"),
+    ],
+)
+def test_a_failure_is_reported_and_learns_nothing(learn, model, policy, trouble, reason):
+    model.script = [trouble]
+    report = learn("--policy", policy, "--accept", "--llm-timeout", "0.3" if trouble == 1.0 else "30")
+
+    assert (report["code"], report["proposals"], report["accepted"]) == (1, [], [])
+    assert reason in report["failures"][0]["reason"] and "opensesame" not in json.dumps(report)
+    model.script = [answer()]
+    assert len(learn("--policy", policy)["proposals"]) == 1
+
+
+def test_answers_before_the_endpoint_fails_are_kept(learn, model, policy):
+    section = "Words. " * (material.POLICY_CHARACTERS // 10)
+    policy.write_text("".join(f"# Part {n}\n{section}\n" for n in range(3)), encoding="utf-8")
+    model.script = [answer(), (401, "", {})]
+    report = learn("--policy", policy)
+
+    assert (len(report["proposals"]), len(model.requests)) == (1, 2)
+    assert [failure["about"] for failure in report["failures"]] == [
+        f"policy.md, part {n} of 3" for n in (2, 3)
+    ]
+
+
+def test_checks_are_added_to_prose_and_no_word_changes(learn, model, tmp_path):
+    prose = (
+        "## Situation\n- The user wants to cancel an order.\n- Does not apply to gifts.\n\n"
+        '## Approach\n1. It must not have shipped. RETURN_BLOCKED(reason="too late")\n2. Cancel it.\n'
+    )
+    (learn.root / "experiences" / "cancel.md").write_text(prose)
+    added = [{"clause": 2, "check": "order.total == 0"}, {"clause": 3, "check": 'order.status == "shipped"'}]
+    model.script = [
+        '{"checks": [{"clause": 9, "check": "true"}]}',
+        json.dumps({"tools": ["cancel_order"], "checks": added}),
+    ]
+    report = learn(shop(tmp_path / "runs.json"), "--add-checks", "--accept")
+
+    assert "from 1 to 3" in model.last_message(1)
+    assert report["proposals"][0]["replay"]["refusals_foreseen"] == 2
+    text = learn.text("cancel")
+    for check in added:
+        text = text.replace(f" `when: {check['check']}`", "", 1)
+    assert (
+        text.replace("- Tools: `cancel_order`\n", "").strip() == prose.strip() != learn.text("cancel").strip()
+    )
+
+
+def test_there_is_no_default_host(learn, policy):
+    report = learn("--policy", policy)
+    assert report["code"] == 1 and "EXPERIENCE_LLM_URL" in report["stderr"]
+    assert "not valid" in learn("--policy", policy, "--llm-url", "localhost")["stderr"]
