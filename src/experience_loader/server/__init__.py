@@ -1,1 +1,1 @@
-"""Serves the agent's tools over MCP."""
+"""Serves a library: over MCP on stdio, and over HTTP to a team."""

@@ -1,0 +1,123 @@
+"""The keys that open a served library. Only a hash of each is kept."""
+
+import hashlib
+import os
+import secrets
+import time
+from pathlib import Path
+from typing import Literal, NamedTuple, Protocol, get_args
+
+from experience_loader.errors import ExperienceError
+from experience_loader.folders import state_folder
+from experience_loader.format.text import encodable
+from experience_loader.journal.database import Database
+from experience_loader.stores import open_store
+from experience_loader.stores.folder import find_memories
+
+Role = Literal["agent", "reviewer", "monitor"]
+ROLES: tuple[Role, ...] = get_args(Role)
+
+# Released migrations never change. Add a new one at the end.
+MIGRATIONS = [
+    [
+        """CREATE TABLE keys (
+            library TEXT NOT NULL,
+            digest TEXT NOT NULL,
+            id TEXT NOT NULL,
+            user TEXT NOT NULL,
+            role TEXT NOT NULL,
+            name TEXT NOT NULL,
+            created REAL NOT NULL,
+            revoked REAL,
+            PRIMARY KEY (library, digest),
+            UNIQUE (library, id))"""
+    ],
+]
+
+
+class Key(NamedTuple):
+    id: str
+    user: str
+    """Empty for a monitor, which belongs to nobody."""
+    role: Role
+    name: str
+    created: float
+    revoked: float | None = None
+
+
+class Keyring(Protocol):
+    """The keys of one location, for all its users. None is ever deleted, so a closed server stays closed."""
+
+    def add(self, key: Key, digest: str) -> None: ...
+
+    def find(self, digest: str) -> Key | None:
+        """Revoked or not."""
+
+    def keys(self) -> list[Key]:
+        """Revoked or not, the oldest first."""
+
+    def revoke(self, id: str, at: float) -> None:
+        """A key that is unknown or revoked already stays as it is."""
+
+
+def open_keyring(location: str | os.PathLike[str]) -> Keyring:
+    text = os.fspath(location)
+    if text.startswith("openviking") and "://" in text:
+        return SqliteKeyring(
+            text.strip().rstrip("/").lower()
+        )  # Revoking must work while that server is down.
+    if has_many_users(text):
+        return SqliteKeyring(encodable(str(Path(text).expanduser().resolve())))
+    return SqliteKeyring(open_store(text, None).identity)
+
+
+def has_many_users(location: str) -> bool:
+    """PostgreSQL and a workspace have. Any other location is one library, whatever user is named."""
+    if "://" in location or location.startswith("starter:"):
+        return location.startswith("postgres")
+    path = Path(location).expanduser()
+    try:
+        return find_memories(path, None)[0] not in (path, path / "memories", path / ".experience")
+    except ExperienceError:
+        if any(next(path.glob(f"{'*/' * depth}memories"), None) for depth in range(1, 5)):
+            return True  # It only asks which user is meant.
+        raise
+
+
+def create_key(keyring: Keyring, user: str, role: Role, name: str = "") -> tuple[Key, str]:
+    """The key and its secret, which cannot be had again."""
+    key = Key(secrets.token_hex(6), user, role, name, time.time())
+    secret = f"elk_{key.id}_{secrets.token_hex(32)}"
+    keyring.add(key, digest_of(secret))
+    return key, secret
+
+
+def digest_of(secret: str) -> str:
+    """A secret is 256 random bits, so a salt or a slow hash would add nothing."""
+    return f"sha256:{hashlib.sha256(secret.encode(errors='replace')).hexdigest()}"
+
+
+class SqliteKeyring:
+    _SELECT = "SELECT id, user, role, name, created, revoked FROM keys WHERE library = ?"
+
+    def __init__(self, library: str) -> None:
+        self._library = library
+        self._database = Database(state_folder() / "keys.sqlite", MIGRATIONS)
+
+    def add(self, key: Key, digest: str) -> None:
+        self._change("INSERT INTO keys VALUES (?, ?, ?, ?, ?, ?, ?, ?)", self._library, digest, *key)
+
+    def find(self, digest: str) -> Key | None:
+        rows = self._database.query(f"{self._SELECT} AND digest = ?", self._library, digest)
+        return Key(*rows[0]) if rows else None
+
+    def keys(self) -> list[Key]:
+        return [Key(*row) for row in self._database.query(f"{self._SELECT} ORDER BY created", self._library)]
+
+    def revoke(self, id: str, at: float) -> None:
+        update = "UPDATE keys SET revoked = ? WHERE library = ? AND id = ? AND revoked IS NULL"
+        self._change(update, at, self._library, id)
+
+    def _change(self, statement: str, *parameters: object) -> None:
+        self._database.query("PRAGMA synchronous = FULL")  # A power cut must not bring a revoked key back.
+        self._database.query(statement, *parameters)

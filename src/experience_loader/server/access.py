@@ -1,0 +1,65 @@
+"""Who is calling, and which routes they may reach."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import NamedTuple
+
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import BaseRoute
+
+from experience_loader.journal.keys import Role
+
+
+class Caller(NamedTuple):
+    user: str
+    role: Role
+    key_id: str = ""
+    """Empty where no key is needed."""
+
+
+class Refused(Exception):
+    """Raise it in any route. The message goes to the caller, and never to the log."""
+
+    def __init__(self, status: int, message: str, headers: Mapping[str, str] | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+        self.headers = dict(headers or {})
+
+
+def refuse_in_json(_: Request, refused: Refused) -> Response:
+    return JSONResponse({"error": str(refused)}, refused.status, refused.headers)
+
+
+class Area(NamedTuple):
+    """Routes that share a way of presenting a key. All areas lie behind the same guards."""
+
+    prefix: str
+    """Such as "/ui", or "" for all the rest. The paths of `routes` and `public` include it."""
+    routes: Sequence[BaseRoute]
+    identify: Callable[[Request], Caller | None]
+    """Reads the headers, on a worker thread. A route finds the answer with `caller_of`."""
+    roles: Collection[Role]
+    """Any other role is refused with 403, and no caller at all with 401."""
+    public: Collection[str] = ()
+    """The paths that need no caller. One that ends in `/*` covers all below it."""
+    refuse: Callable[[Request, Refused], Response] = refuse_in_json
+    """Renders every refusal, and every `ExperienceError` that a route lets through."""
+
+    def covers(self, path: str) -> bool:
+        return not self.prefix or path == self.prefix or path.startswith(f"{self.prefix}/")
+
+    def is_public(self, path: str) -> bool:
+        return any(
+            path.startswith(each[:-1]) if each.endswith("/*") else path == each for each in self.public
+        )
+
+
+def caller_of(request: Request) -> Caller:
+    """On any route that is not public."""
+    caller: Caller = request.state.caller
+    return caller
+
+
+def bearer(request: Request) -> str | None:
+    scheme, _, secret = request.headers.get("authorization", "").strip().partition(" ")
+    return secret.strip() or None if scheme.lower() == "bearer" else None

@@ -1,0 +1,24 @@
+"""How often each caller may call."""
+
+import time
+from collections import OrderedDict
+
+_CALLERS_KEPT = 10_000
+
+
+class Rates:
+    """A token bucket for each caller, which holds a minute's requests. Use it from one thread."""
+
+    def __init__(self, per_minute: int) -> None:
+        self._most = per_minute
+        self._buckets: OrderedDict[str, tuple[float, float]] = OrderedDict()
+
+    def wait(self, who: str) -> float:
+        """Count a request, and give 0; or refuse it, and give the seconds until one is allowed."""
+        now = time.monotonic()
+        tokens, then = self._buckets.pop(who, (self._most, now))
+        tokens = min(self._most, tokens + (now - then) * self._most / 60)
+        self._buckets[who] = (tokens - 1 if tokens >= 1 else tokens), now
+        if len(self._buckets) > _CALLERS_KEPT:
+            self._buckets.popitem(last=False)
+        return max(0.0, (1 - tokens) * 60 / self._most)
