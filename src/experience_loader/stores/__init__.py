@@ -18,6 +18,10 @@ def open_store(location: str | os.PathLike[str], user: str | None) -> Store:
         raise ExperienceError("No library was named. Give a folder, or a starter such as starter:airline.")
     if text.startswith("starter:"):
         return FolderStore(starter_folder(text), user or "default", identity=text)
+    if text.startswith("openviking") and "://" in text:
+        from experience_loader.stores.openviking import OpenVikingStore  # A folder needs no HTTP client.
+
+        return OpenVikingStore(text, user)
     if "://" in text:
         raise ExperienceError(f"A library is a folder or a starter, not a {text.partition('://')[0]} URL.")
     return FolderStore(*find_memories(Path(text).expanduser(), user))

@@ -1,0 +1,116 @@
+"""A copy of one folder of the server, kept in the cache so that only a changed file is fetched."""
+
+import hashlib
+import json
+import threading
+import unicodedata
+import zlib
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from experience_loader import limits
+from experience_loader.stores.openviking.connection import Connection, Refusal
+from experience_loader.stores.openviking.lister import Entry, Lister
+
+AT_ONCE = 8
+
+
+class File(NamedTuple):
+    path: str
+    """As the server spells it, below the folder."""
+    seen_as: str
+    """The time and size that vouch for `data`. Empty if they could not."""
+    data: bytes
+    checksum: str
+    problem: str = ""
+
+
+class Mirror:
+    def __init__(self, connection: Connection, uri: str, saved_in: Path) -> None:
+        self.uri = uri
+        self._connection = connection
+        self._lister = Lister(connection)
+        self._saved_in = saved_in
+        self._lock = threading.Lock()
+        self._files: dict[str, File] | None = None
+
+    def refresh(self) -> dict[str, File]:
+        """Every Markdown file by name. All are fetched here, so an outage cannot pass for a few bad files."""
+        with self._lock:
+            known = self._load() if self._files is None else self._files
+            files, wanted = {}, {}
+            for path, entry in self._lister.files(self.uri):
+                if path[-3:].lower() == ".md":
+                    name = unicodedata.normalize("NFC", path[:-3])
+                    if name in known and known[name][:2] == (path, _time_and_size(entry)):
+                        files[name] = known[name]
+                    else:
+                        wanted[name] = path, entry
+            if wanted:
+                with ThreadPoolExecutor(AT_ONCE) as pool:  # The first failure cancels what has not begun.
+                    fetched = pool.map(lambda each: self._fetch(*each), wanted.values())
+                    files |= {name: file for name, file in zip(wanted, fetched, strict=True) if file}
+            if files != known:
+                self._save(files)
+            self._files = files
+            return files
+
+    def last_seen(self, name: str) -> File | None:
+        return (self._files or {}).get(name)
+
+    def note(self, name: str, path: str, data: bytes | None) -> None:
+        """Take in a write of our own, which the next refresh checks."""
+        with self._lock:
+            if self._files is not None:
+                self._files = {other: file for other, file in self._files.items() if other != name}
+                if data is not None:
+                    self._files[name] = _file(path, "", data)
+
+    def download(self, path: str) -> bytes | None:
+        try:
+            return self._connection.get("content/download", uri=f"{self.uri}/{path}").content
+        except Refusal as refusal:
+            if refusal.code != "NOT_FOUND":
+                raise
+            return None
+
+    def _fetch(self, path: str, entry: Entry) -> File | None:
+        if entry.size > limits.FILE_BYTES:
+            return File(
+                path,
+                "",
+                b"",
+                "large",
+                f"The file is over the limit of {limits.FILE_BYTES:,} bytes. Split it.",
+            )
+        try:
+            data = self.download(path)
+        except Refusal as refusal:
+            return File(path, "", b"", "refused", str(refusal))
+        return None if data is None else _file(path, _time_and_size(entry) if entry.is_settled else "", data)
+
+    def _load(self) -> dict[str, File]:
+        try:
+            saved = json.loads(zlib.decompress(self._saved_in.read_bytes()))
+            return {name: _file(path, seen_as, text.encode("latin-1")) for name, path, seen_as, text in saved}
+        except (OSError, ValueError, zlib.error):
+            return {}
+
+    def _save(self, files: dict[str, File]) -> None:
+        """Compressed for the sake of the checksum, which also catches two processes that save at once."""
+        rows = [
+            (name, *file[:2], file.data.decode("latin-1")) for name, file in files.items() if file.seen_as
+        ]
+        with suppress(OSError):
+            self._saved_in.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._saved_in.write_bytes(zlib.compress(json.dumps(rows).encode(), 1))
+
+
+def _time_and_size(entry: Entry) -> str:
+    return f"{entry.modified}:{entry.size}"
+
+
+def _file(path: str, seen_as: str, data: bytes) -> File:
+    return File(path, seen_as, data, hashlib.blake2b(data, digest_size=12).hexdigest())
