@@ -34,7 +34,8 @@ location = click.option(
     "location",
     metavar="LIBRARY",
     envvar="EXPERIENCE_LIBRARY",
-    help=f"A folder, starter:NAME, or a postgresql:// or openviking+http:// URL.  [default: EXPERIENCE_LIBRARY, else the nearest {DEFAULT_FOLDER}/]",
+    help="A folder, starter:NAME, or a postgresql:// or openviking+http:// URL.  "
+    f"[default: EXPERIENCE_LIBRARY, else the nearest {DEFAULT_FOLDER}/]",
 )
 user = click.option("--user", help="Whose memories, in an OpenViking workspace.")
 subject = click.option("--subject", multiple=True, metavar="NAME=VALUE", help="The record in question.")
