@@ -7,6 +7,10 @@ class ExperienceError(ValueError):
     """Bad input or a broken library. The message is one line that names the cause and the fix."""
 
 
+class Unavailable(ExperienceError):
+    """A store or the journal cannot be reached. The same call may work later."""
+
+
 def nearest(name: str, known: Iterable[str]) -> str | None:
     """The known name that `name` is most likely a misspelling of."""
     import difflib  # Only mistakes pay for the import.

@@ -36,6 +36,13 @@ def denial(*options, **fields):
     return hook("PreToolUse", *options, **fields).get("permissionDecisionReason", "")
 
 
+def test_an_outage_holds_calls_in_enforce_only(project):
+    write_library(project / ".experience")
+    (Path(os.environ["EXPERIENCE_STATE"]) / "tasks.sqlite").mkdir(parents=True)
+    assert "could not check" in denial("--mode=enforce", **CANCEL)
+    assert not denial(**CANCEL)
+
+
 def server():
     command = ["-m", "experience_loader", "mcp"]
     return Client(StdioServerParameters(command=sys.executable, args=command, env=dict(os.environ)))

@@ -109,5 +109,5 @@ def new_command(library: Library, name: str) -> None:
                 )
         for kind, text in files.items():
             store.write(kind, name, text.encode())
-            show(f"Created {Path(store.identity, file_of(kind, name))}")
+            show(f"Created {store.identity}/{file_of(kind, name)}")
     show("Edit both, then run `experience-loader lint`.")

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from experience_loader.errors import ExperienceError
+from experience_loader.errors import ExperienceError, Unavailable
 
 
 class Database:
@@ -49,7 +49,7 @@ class Database:
                     self._connections[os.getpid()] = self._open()
                 yield self._connections[os.getpid()]
             except (sqlite3.Error, OSError) as error:
-                raise ExperienceError(f"{self.path} cannot be used: {error}.") from error
+                raise Unavailable(f"{self.path} cannot be used: {error}.") from error
 
     def _open(self) -> sqlite3.Connection:
         self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)

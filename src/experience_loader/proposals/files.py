@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from experience_loader.errors import ExperienceError
+from experience_loader.errors import ExperienceError, Unavailable
 from experience_loader.format.uris import Kind, file_of
 from experience_loader.proposals.proposal import Edit
 from experience_loader.stores.protocol import Store
@@ -46,6 +46,8 @@ class Files:
     def _conflict(self, edit: Edit) -> str | None:
         try:
             current = self.read(edit)
+        except Unavailable:
+            raise
         except ExperienceError as error:
             return f"{edit.file}: {error}"
         namesake = self._folded.get((edit.kind, edit.name.casefold()))

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from experience_loader.errors import ExperienceError
+from experience_loader.errors import ExperienceError, Unavailable
 from experience_loader.proposals.proposal import (
     Edit,
     Proposal,
@@ -109,6 +109,8 @@ def _load_all(
     for id in store.records(drawer):
         try:
             records.append(_load(store, drawer, id, build))
+        except Unavailable:
+            raise
         except ExperienceError as error:
             if warn:
                 warn(str(error))
@@ -121,6 +123,8 @@ def _load(
     what = "change" if drawer == "history" else "proposal"
     try:
         return build(id, decode_record(store.read_record(drawer, id)))
+    except Unavailable:
+        raise
     except ExperienceError as error:
         raise ExperienceError(f"The {what} {id} cannot be used. {error}") from None
     except (KeyError, TypeError, ValueError, RecursionError):

@@ -5,7 +5,7 @@ from dataclasses import fields
 from pathlib import Path
 
 from experience_loader import format as format_package
-from experience_loader.errors import ExperienceError
+from experience_loader.errors import ExperienceError, Unavailable
 from experience_loader.format.case import Case, parse_case
 from experience_loader.format.links import Link
 from experience_loader.format.problems import Problem
@@ -47,6 +47,10 @@ class CaseFiles:
     def _parse(self, name: str) -> Case | Problem:
         try:
             return parse_case(name, self._store.read("cases", name))
+        except Unavailable:
+            raise  # As the file's problem, it would be remembered until the file changes.
+        except Unavailable:
+            raise
         except ExperienceError as error:
             return Problem(file_of("cases", name), 1, str(error))
 

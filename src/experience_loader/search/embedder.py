@@ -7,7 +7,8 @@ from typing import Any
 
 from experience_loader.errors import ExperienceError
 from experience_loader.search import encoders
-from experience_loader.search.arrays import Floats
+from experience_loader.search.arrays import Floats, unit_length
+from experience_loader.search.cache import VectorCaches
 from experience_loader.search.encoders.protocol import Encoder
 from experience_loader.search.jobs import Job
 from experience_loader.search.ranker import Meaning
@@ -16,13 +17,14 @@ from experience_loader.search.vectors import Vectors
 WAIT_SECONDS = 5.0  # Enough to load a model from disk, or to embed a small library.
 GLANCE_SECONDS = 0.5  # Enough to learn that a download cannot even start.
 RETRY_SECONDS = 30.0
+_WINDOW = 500  # Characters: about 128 tokens of English.
 
 
 class Embedder:
-    def __init__(self, name: str, library: str) -> None:
+    def __init__(self, name: str, caches: VectorCaches) -> None:
         self.waits_for_ever = True
         self._name = name
-        self._library = library
+        self._caches = caches
         self._lock = threading.Lock()
         self._turn = threading.Lock()
         self._opening: Job[Encoder] | None = None
@@ -87,7 +89,7 @@ class Embedder:
 
     def _embed_in_turn(self, encoder: Encoder, texts: Sequence[str]) -> Vectors:
         with self._turn:  # An edit during a long indexing must not start the same work beside it.
-            self._vectors = Vectors(texts, encoder, self._library, self._vectors)
+            self._vectors = Vectors(texts, encoder, self._caches(encoder.identity), self._vectors)
             return self._vectors
 
     def _give_up(self, error: ExperienceError) -> str:
@@ -102,5 +104,10 @@ class Embedder:
 
 
 def _encode(opening: Job[Encoder], query: str) -> Floats:
-    vector: Floats = opening.result().encode([query])[0]
+    """A small model reads only the start of a text, so a long query is the mean of its windows."""
+    windows = [
+        query[start : start + _WINDOW] for start in range(0, max(len(query) - _WINDOW // 8, 1), _WINDOW)
+    ]
+    vectors = opening.result().encode(windows)
+    vector: Floats = vectors[0] if len(windows) == 1 else unit_length(vectors.mean(axis=0, keepdims=True))[0]
     return vector

@@ -3,7 +3,7 @@
 import threading
 import time
 
-from experience_loader.errors import ExperienceError
+from experience_loader.errors import ExperienceError, Unavailable
 from experience_loader.format.experience import Experience, parse_experience
 from experience_loader.format.problems import Problem
 from experience_loader.format.settings import parse_settings
@@ -64,5 +64,9 @@ class Catalog:
     def _read(self, name: str) -> Experience | Problem:
         try:
             return parse_experience(name, self.store.read("experiences", name))
+        except Unavailable:
+            raise  # As the file's problem, it would be remembered until the file changes.
+        except Unavailable:
+            raise
         except ExperienceError as error:
             return Problem(file_of("experiences", name), 1, str(error))

@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 
 from experience_loader import limits
-from experience_loader.errors import ExperienceError
+from experience_loader.errors import ExperienceError, Unavailable
 from experience_loader.format import settings
 from experience_loader.format.text import encodable
 from experience_loader.format.uris import Kind, file_of
@@ -31,7 +31,7 @@ class FolderStore:
 
     def listing(self, kind: Kind) -> dict[str, str]:
         if not self.root.is_dir():
-            raise ExperienceError(f"The library {self.root} is gone.")
+            raise Unavailable(f"The library {self.root} is gone.")
         now = time.time_ns()
         stamps = {}
         for path, entry in self._markdown_files(self.root / kind, ""):
@@ -58,7 +58,7 @@ class FolderStore:
         except FileNotFoundError:
             return []
         except OSError as error:
-            raise ExperienceError(f"{folder} cannot be listed: {error.strerror}.") from None
+            raise Unavailable(f"{folder} cannot be listed: {error.strerror}.") from None
 
     def read_record(self, drawer: Drawer, id: str) -> bytes:
         return self._read(self.root / DRAWERS[drawer] / f"{id}.json", _RECORD_BYTES)
@@ -132,7 +132,7 @@ class FolderStore:
         except FileNotFoundError:
             return  # OpenViking makes a folder on its first write.
         except OSError as error:
-            raise ExperienceError(f"{folder} cannot be listed: {error.strerror}.") from None
+            raise Unavailable(f"{folder} cannot be listed: {error.strerror}.") from None
 
     def _holds(self, path: Path) -> bool:
         return Path(os.path.realpath(path)).is_relative_to(self.root)

@@ -11,7 +11,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from experience_loader.errors import ExperienceError
+from experience_loader.errors import ExperienceError, Unavailable
 from experience_loader.format.text import encoding_of
 from experience_loader.integrations.coding.project import find_library
 
@@ -24,7 +24,8 @@ def main(arguments: list[str]) -> int:
     event: dict[str, Any] = {}
     try:
         event = _read_event()
-        reply = _answer(event, _options(arguments))
+        options = _options(arguments)
+        reply = _answer(event, options)
     except Exception as fault:
         cause = str(fault) if isinstance(fault, ExperienceError) else f"{type(fault).__name__}: {fault}."
         notice = (
@@ -33,6 +34,8 @@ def main(arguments: list[str]) -> int:
         print(notice, file=sys.stderr)
         # The user hears of it once a turn, not at every call.
         reply = {"systemMessage": notice} if event.get("hook_event_name") == "UserPromptSubmit" else {}
+        if isinstance(fault, Unavailable) and event.get("hook_event_name") == "PreToolUse":
+            reply = _denial(cause) if options.get("mode") == "enforce" else {}
     if reply:
         print(json.dumps(reply))
     gc.freeze()
@@ -50,6 +53,13 @@ def _answer(event: dict[str, Any], options: dict[str, str]) -> dict[str, Any]:
     from experience_loader.integrations.coding.session import answer
 
     return answer(event, location, folder, **options)
+
+
+def _denial(cause: str) -> dict[str, Any]:
+    """The install is sound, but an outage must not switch an enforced policy off."""
+    reason = f"Held: the guard could not check this call. {cause}"
+    fields = {"hookEventName": "PreToolUse", "permissionDecision": "deny", "permissionDecisionReason": reason}
+    return {"hookSpecificOutput": fields}
 
 
 def _read_event() -> dict[str, Any]:
