@@ -49,8 +49,6 @@ class CaseFiles:
             return parse_case(name, self._store.read("cases", name))
         except Unavailable:
             raise  # As the file's problem, it would be remembered until the file changes.
-        except Unavailable:
-            raise
         except ExperienceError as error:
             return Problem(file_of("cases", name), 1, str(error))
 

@@ -66,7 +66,5 @@ class Catalog:
             return parse_experience(name, self.store.read("experiences", name))
         except Unavailable:
             raise  # As the file's problem, it would be remembered until the file changes.
-        except Unavailable:
-            raise
         except ExperienceError as error:
             return Problem(file_of("experiences", name), 1, str(error))
