@@ -206,8 +206,23 @@ def test_another_language_with_tool_names_of_its_own(learn, file):
 
     assert [proposal["name"] for proposal in report["proposals"]] == ["anular_pedido"]
     text = learn.text("anular_pedido")
+    assert checks(text) == ['pedido.estado == "enviado"']
     assert "`buscar_pedido`" in text and "wait for a yes" in text
     assert "Quiero anular la compra" in learn.everything() and "Ortega" not in learn.everything()
+
+
+def test_tools_whose_names_cannot_be_listed_are_still_written_up(learn, file):
+    def run(number, result):
+        about = {"订单号": f"A{number}"}
+        return [
+            user("你好，我叫王伟。我想取消昨天的订单。"),
+            call("查询订单", about, about),
+            call("取消订单", about, result),
+        ]
+
+    report = learn(save(file, *(run(n, "成功" if n < 3 else "错误：已发货") for n in range(5))), "--accept")
+    assert report["code"] == 0 and 'Refused with "已发货"' in learn.text("取消订单")
+    assert "王伟" not in learn.everything()
 
 
 def test_requests_in_japanese(learn, file):

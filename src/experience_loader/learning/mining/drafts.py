@@ -9,6 +9,7 @@ from experience_loader.learning.mining.habits import Habits, habits_of
 from experience_loader.learning.mining.lessons import Lesson, lessons_of
 from experience_loader.learning.mining.requests import Requests
 from experience_loader.learning.mining.runs import Attempt, Run
+from experience_loader.learning.mining.vocabulary import is_listable, spoken
 from experience_loader.proposals import CaseDraft, Draft
 
 ORIGIN = "learn"
@@ -52,9 +53,9 @@ def _draft(
 ) -> Draft:
     command = next((use.command for use in (*uses, *action.attempts) if use.command), None)
     return Draft(
-        name=f"run {action.name}" if command else action.name,
+        name=f"run {action.name}" if command else spoken(action.name),
         situation=[wording.situation(action.name, command)],
-        tools=["shell" if command else action.name],
+        tools=["shell"] if command else [action.name] if is_listable(action.name) else [],
         approach=wording.approach(action.name, command, habits, lessons),
         reflect=[wording.reflection(lesson) for lesson in lessons],
         cases=cases,

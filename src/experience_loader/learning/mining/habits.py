@@ -152,7 +152,7 @@ def _shares_an_id(use: Attempt, earlier: list[Attempt]) -> bool:
 
 
 def _serves_another(use: Attempt, earlier: list[Attempt]) -> bool:
-    writes = (attempt for attempt in use.run.attempts if not attempt.only_looks)
+    writes = (a for a in use.run.attempts if not a.only_looks and a.action != use.action)
     return any(any(supplied(earlier, write)) for write in writes)
 
 

@@ -10,7 +10,7 @@ from experience_loader.learning.mining.conditions import Condition, command_cond
 from experience_loader.learning.mining.mends import Change, Mend, mend_of
 from experience_loader.learning.mining.runs import Attempt
 from experience_loader.learning.mining.separation import separating_condition
-from experience_loader.learning.mining.vocabulary import stems
+from experience_loader.learning.mining.vocabulary import is_listable, stems
 
 _MOST_LESSONS = 10
 _MOST_CHANGES = 3
@@ -48,7 +48,10 @@ def _lesson(refused: list[Attempt], accepted: list[Attempt]) -> Lesson | None:
     first = refused[0]
     if first.only_looks and refusals.is_not_found(message):
         return None  # Asking for something that is not there is what a look-up is for.
-    condition = separating_condition(refused, accepted, _suggested(first, mend, mends))
+    can_be_held = first.command or is_listable(first.action)
+    condition = (
+        separating_condition(refused, accepted, _suggested(first, mend, mends)) if can_be_held else None
+    )
     if first.command and not mend:
         return None
     # Once and unexplained, it may have been an outage in words that we do not know.

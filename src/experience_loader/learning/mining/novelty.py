@@ -43,7 +43,7 @@ def only_news(library: Library, drafts: Iterable[Draft]) -> Iterator[Draft]:
 
 
 def _covers(experience: Experience, draft: Draft) -> bool:
-    return draft.tools[0] != "shell" and is_listed(draft.tools[0], experience.tools)
+    return any(tool != "shell" and is_listed(tool, experience.tools) for tool in draft.tools)
 
 
 def _is_said(line: Line, text: str) -> bool:

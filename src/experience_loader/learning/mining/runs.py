@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal
 
 from experience_loader.gate.coding import translate_call
@@ -69,7 +70,7 @@ class Attempt:
         return str(self.facts.binding.subject or json.dumps(self.args, sort_keys=True, default=str))
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(eq=False)
 class Run:
     conversation: Conversation
     attempts: list[Attempt] = field(default_factory=list)
@@ -77,6 +78,18 @@ class Run:
     guidance: str = ""
     """What the agent was shown of a library."""
     people: People = field(default_factory=People)
+
+    @cached_property
+    def first_to_show(self) -> dict[str, Attempt | None]:
+        """For each text in a result, the call that showed it first; None if the agent had passed it in."""
+        first: dict[str, Attempt | None] = {}
+        for attempt in self.attempts:
+            if attempt.outcome == "accepted":
+                for values, source in ((attempt.args, None), (attempt.result, attempt)):
+                    for value in scalars(values):
+                        if type(value) is str:
+                            first.setdefault(value, source)
+        return first
 
     def before(self, attempt: Attempt) -> list[Attempt]:
         return self.attempts[: self.attempts.index(attempt)]

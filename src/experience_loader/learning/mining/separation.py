@@ -19,6 +19,7 @@ _EXAMPLES = 6
 _ENOUGH = 3
 """Different calls, refused or accepted, that make a pattern."""
 _PLENTY = 10
+_STATUS = stems("status state stage estado statut état stato zustand 状态 狀態 状態 ステータス 상태")
 
 # What a message complains of limits the conditions that can be its cause.
 _COMPLAINTS: tuple[tuple[re.Pattern[str], tuple[Kind, ...]], ...] = (
@@ -107,6 +108,8 @@ def _is_sound(separator: _Separator, said: frozenset[str], is_only_one: bool) ->
     if _names_fields(condition, said):
         has_constant = bool(condition.value)
         return refused >= 2 or (not has_constant and (condition.kind != "past" or accepted >= _PLENTY))
+    if condition.kind == "value" and _STATUS & stems(condition.fields[0]):
+        return refused >= 2  # In whatever language a tool refuses, a record's status is the usual reason.
     return is_only_one and refused >= _ENOUGH
 
 

@@ -19,10 +19,7 @@ def supplied(earlier: Sequence[Attempt], use: Attempt) -> Iterator[str]:
 
 
 def _source(id_: str, use: Attempt) -> Attempt | None:
-    for attempt in use.run.before(use):
-        if id_ in scalars(attempt.args) and attempt.outcome == "accepted":
-            return None
-        if attempt.outcome == "accepted" and id_ in scalars(attempt.result):
-            said = use.run.said[: attempt.said_before]
-            return None if any(id_ in each.text for each in said) else attempt
-    return None
+    first = use.run.first_to_show.get(id_)
+    if first is None or any(id_ in said.text for said in use.run.said[: first.said_before]):
+        return None
+    return first

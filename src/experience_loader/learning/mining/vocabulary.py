@@ -46,6 +46,11 @@ def overlap(first: frozenset[str], second: frozenset[str]) -> float:
     return len(first & second) / max(len(first | second), 1)
 
 
+def is_listable(tool: str) -> bool:
+    """Whether `Tools:` can name it. If not, no check can hold its calls either."""
+    return bool(re.fullmatch(r"[A-Za-z_][\w-]*", tool, re.ASCII))
+
+
 def spoken(name: str) -> str:
     """`payment method` for `paymentMethod`."""
     return " ".join(words(name)) or name

@@ -103,4 +103,4 @@ def _mend(changes: Sequence[Change], is_command: bool) -> Iterator[str]:
 
 
 def _names(names: Sequence[str], last: str = "and") -> str:
-    return listed((f"`{name}`" for name in names), last)
+    return listed((f"`{name.replace('`', '')}`" for name in names), last)
