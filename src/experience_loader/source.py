@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from experience_loader import arguments
+from experience_loader.backend import backend_of
 from experience_loader.errors import ExperienceError
 from experience_loader.format.experience import Experience
 from experience_loader.format.problems import Problem
@@ -12,12 +13,12 @@ from experience_loader.format.settings import Mode
 from experience_loader.gate.names import is_listed
 from experience_loader.gate.rules import Rulebook
 from experience_loader.journal.counters import Counters
+from experience_loader.journal.log import Journal
 from experience_loader.stores.catalog import Catalog
 from experience_loader.stores.protocol import Store
 from experience_loader.stores.shelf import Shelf
 
 if TYPE_CHECKING:
-    from experience_loader.journal.sqlite import SqliteJournal
     from experience_loader.search import Matches, Searcher
 
 
@@ -26,6 +27,7 @@ class Source:
 
     def __init__(self, store: Store, encoder: str | None, *, counted: bool = True) -> None:
         self.catalog = Catalog(store)
+        self._backend = backend_of(store)
         self._encoder = encoder
         self._counted = counted
         self._lock = threading.Lock()
@@ -87,22 +89,18 @@ class Source:
             if self._searcher is None:
                 from experience_loader.search import Searcher
 
-                self._searcher = Searcher(self.catalog, encoder=self._encoder)
+                self._searcher = Searcher(
+                    self.catalog, encoder=self._encoder, vectors=self._backend.vectors()
+                )
             return self._searcher
 
     @cached_property
-    def journal(self) -> "SqliteJournal":
-        from experience_loader.journal.sqlite import SqliteJournal
-
-        return SqliteJournal(self._key)
+    def journal(self) -> Journal:
+        return self._backend.journal()
 
     @cached_property
     def counters(self) -> Counters | None:
         try:
-            return Counters(self._key) if self._counted else None
+            return Counters(self._backend.counts()) if self._counted else None
         except (OSError, RuntimeError):  # There is no home folder, which a task in memory does not need.
             return None
-
-    @property
-    def _key(self) -> str:
-        return f"{self.catalog.store.identity}\n{self.catalog.store.user}"

@@ -5,6 +5,7 @@ import os
 import pytest
 import viking_server
 from conftest import missing
+from postgres_fixtures import postgres, postgres_location  # noqa: F401
 
 from experience_loader.stores import open_store
 
@@ -12,6 +13,7 @@ from experience_loader.stores import open_store
 KINDS = [
     "folder",
     "openviking",
+    "postgres",
 ]
 
 

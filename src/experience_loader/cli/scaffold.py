@@ -15,7 +15,9 @@ from experience_loader.format import settings
 from experience_loader.format.filenames import is_safe_name
 from experience_loader.format.uris import Kind, file_of
 from experience_loader.library import Library, source_of
-from experience_loader.stores import starter_folder
+from experience_loader.stores import database_of, is_postgres, open_store, starter_folder
+from experience_loader.stores.copy import copy_library
+from experience_loader.stores.protocol import Store
 
 _SETTINGS = f"""\
 format = {settings.FORMAT}
@@ -65,11 +67,18 @@ _CASE = """\
 @click.argument("folder", required=False)
 @click.option("--starter", metavar="NAME", help="Begin with a copy of a starter, such as airline or retail.")
 @options.location
-def init_command(folder: str | None, starter: str | None, location: str | None) -> None:
-    """Create a library, by default in .experience/."""
+@options.user
+def init_command(folder: str | None, starter: str | None, location: str | None, user: str | None) -> None:
+    """Create a library, by default in .experience/. FOLDER may be a postgresql:// URL."""
     named = folder or location or DEFAULT_FOLDER
+    if is_postgres(named):
+        _init_database(open_store(named, user), starter)
+        return
     if named.startswith("starter:") or "://" in named:
-        raise ExperienceError(f"{named} is not a folder. To copy a starter: init FOLDER --starter NAME.")
+        shown = "That URL" if "://" in named else named  # It may hold a password.
+        raise ExperienceError(f"{shown} is not a folder. To copy a starter: init FOLDER --starter NAME.")
+    if user:
+        raise ExperienceError("A folder is one user's library, so leave out --user.")
     root, source = Path(named).expanduser(), starter_folder(starter) if starter else None
     if root.exists() and not root.is_dir():
         raise ExperienceError(f"{root} is a file, not a folder.")
@@ -87,12 +96,26 @@ def init_command(folder: str | None, starter: str | None, location: str | None) 
     show(f"Created {root}. Next: experience-loader {step}{'' if is_found else f' --library {root}'}")
 
 
+def _init_database(store: Store, starter: str | None) -> None:
+    with store.writing():
+        if store.read_settings() or store.listing("cases") or store.listing("experiences"):
+            raise ExperienceError(f"{store.identity} is a library already, and was left as it is.")
+        if starter:
+            copy_library(open_store(f"starter:{starter.removeprefix('starter:')}", None), store)
+    show(f"{store.identity} is ready. Next: experience-loader {'list' if starter else 'copy FOLDER URL'}")
+
+
 @click.command("new")
 @click.argument("name")
 @options.library
 def new_command(library: Library, name: str) -> None:
     """Start an experience, and a case that links to it."""
     store = source_of(library).catalog.store
+    if database_of(store):  # The blank form would be served at once, and no editor can open a row.
+        raise ExperienceError(
+            "An experience is written in a folder. Run `init DRAFTS` and `new NAME --library DRAFTS`, "
+            "edit the files, and add them with `copy DRAFTS URL`."
+        )
     name = "_".join(unicodedata.normalize("NFC", name).removesuffix(".md").split())
     if not re.fullmatch(r"\w[\w-]{0,79}", name) or not is_safe_name(name):
         raise ExperienceError(f"{name!r} cannot be a file's name everywhere. Use letters, digits, _ and -.")

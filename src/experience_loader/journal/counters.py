@@ -7,7 +7,7 @@ import threading
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 from experience_loader.folders import state_folder
 
@@ -36,14 +36,44 @@ MIGRATIONS = [
 _ADD = "INSERT INTO counts VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET count = count + excluded.count"
 
 
-class Counters:
-    """One library's counters. `add` touches only memory; a thread of its own saves them."""
+class CountTable(Protocol):
+    """Where one library's counters are saved."""
 
+    def read(self) -> list[Count]: ...
+
+    def add(self, counts: Counter[tuple[str, str]]) -> None:
+        """All of them or none."""
+
+
+class SqliteCounts:
     def __init__(self, library: str) -> None:
         self._library = library
         self._path = state_folder() / "stats.sqlite"
-        self._unsaved: Counter[tuple[str, str]] = Counter()
         self._database: Database | None = None
+
+    def read(self) -> list[Count]:
+        select = "SELECT experience, counter, count FROM counts WHERE library = ?"
+        return self._open().query(select, self._library) if self._path.exists() else []
+
+    def add(self, counts: Counter[tuple[str, str]]) -> None:
+        database = self._open()
+        with database.transaction():
+            for (experience, counter), amount in counts.items():
+                database.query(_ADD, self._library, experience, counter, amount)
+
+    def _open(self) -> "Database":
+        from experience_loader.journal.database import Database  # Not every process needs SQLite.
+
+        self._database = self._database or Database(self._path, MIGRATIONS, wait=_WAIT_SECONDS)
+        return self._database
+
+
+class Counters:
+    """One library's counters. `add` touches only memory; a thread of its own saves them."""
+
+    def __init__(self, table: CountTable) -> None:
+        self._table = table
+        self._unsaved: Counter[tuple[str, str]] = Counter()
         self._has_warned = False
 
     def add(self, counts: Iterable[Count]) -> None:
@@ -61,7 +91,7 @@ class Counters:
                 _saver.waiting.discard(self)
             try:
                 if counts:
-                    self._write(counts)
+                    self._table.add(counts)
             except Exception as error:
                 with _saver.lock:
                     self._unsaved.update(counts)
@@ -73,24 +103,9 @@ class Counters:
     def read(self) -> dict[str, Counter[str]]:
         _saver.save_all()
         counts: dict[str, Counter[str]] = defaultdict(Counter)
-        select = "SELECT experience, counter, count FROM counts WHERE library = ?"
-        for experience, counter, count in (
-            self._open().query(select, self._library) if self._path.exists() else ()
-        ):
+        for experience, counter, count in self._table.read():
             counts[experience][counter] = count
         return counts
-
-    def _write(self, counts: Counter[tuple[str, str]]) -> None:
-        database = self._open()
-        with database.transaction():
-            for (experience, counter), amount in counts.items():
-                database.query(_ADD, self._library, experience, counter, amount)
-
-    def _open(self) -> "Database":
-        from experience_loader.journal.database import Database  # Not every process needs SQLite.
-
-        self._database = self._database or Database(self._path, MIGRATIONS, wait=_WAIT_SECONDS)
-        return self._database
 
 
 class _Saver:

@@ -11,7 +11,7 @@ from experience_loader.errors import ExperienceError
 from experience_loader.folders import state_folder
 from experience_loader.format.text import encodable
 from experience_loader.journal.database import Database
-from experience_loader.stores import open_store
+from experience_loader.stores import database_of, is_postgres, open_store
 from experience_loader.stores.folder import find_memories
 
 Role = Literal["agent", "reviewer", "monitor"]
@@ -62,6 +62,10 @@ class Keyring(Protocol):
 
 def open_keyring(location: str | os.PathLike[str]) -> Keyring:
     text = os.fspath(location)
+    if is_postgres(text) and (database := database_of(open_store(text, None))):
+        from experience_loader.journal.postgres.keys import PostgresKeyring
+
+        return PostgresKeyring(database)
     if text.startswith("openviking") and "://" in text:
         return SqliteKeyring(
             text.strip().rstrip("/").lower()
@@ -74,7 +78,7 @@ def open_keyring(location: str | os.PathLike[str]) -> Keyring:
 def has_many_users(location: str) -> bool:
     """PostgreSQL and a workspace have. Any other location is one library, whatever user is named."""
     if "://" in location or location.startswith("starter:"):
-        return location.startswith("postgres")
+        return is_postgres(location)
     path = Path(location).expanduser()
     try:
         return find_memories(path, None)[0] not in (path, path / "memories", path / ".experience")

@@ -1,10 +1,14 @@
-"""One task's list of events."""
+"""One task's list of events, and what every journal of stored tasks has in common."""
 
+import os
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
+from experience_loader.errors import ExperienceError
 from experience_loader.events import Event
+
+_DEFAULT_DAYS = 7
 
 
 class Log(Protocol):
@@ -15,6 +19,29 @@ class Log(Protocol):
         """The events from position `start` on."""
 
     def append(self, event: Event) -> None: ...
+
+
+class StoredTask(NamedTuple):
+    id: str
+    created: float
+    updated: float
+    expires: float
+    events: int
+
+
+class Journal(Protocol):
+    """The stored tasks of one user of one library."""
+
+    def open(self, task_id: str) -> Log:
+        """The task's log, which is new if there was none or it had expired."""
+
+    def resume(self, task_id: str) -> Log:
+        """As `open`, but it starts nothing."""
+
+    def tasks(self) -> list[StoredTask]:
+        """The most recently used first."""
+
+    def delete(self, task_id: str) -> None: ...
 
 
 class MemoryLog:
@@ -35,3 +62,23 @@ class MemoryLog:
 
     def append(self, event: Event) -> None:
         self._events.append(event)
+
+
+def unknown_task(task_id: str) -> ExperienceError:
+    return ExperienceError(f"The task {task_id!r} is unknown or has expired.")
+
+
+def gone_task(task_id: str) -> ExperienceError:
+    return ExperienceError(f"The task {task_id!r} has expired or was deleted.")
+
+
+def task_lifetime() -> float:
+    """In seconds, from a task's last event."""
+    given = os.environ.get("EXPERIENCE_TASK_DAYS") or str(_DEFAULT_DAYS)
+    try:
+        days = float(given)
+    except ValueError:
+        days = 0
+    if not 0 < days <= 36_500:
+        raise ExperienceError(f"EXPERIENCE_TASK_DAYS must be a positive number of days, not {given!r}.")
+    return days * 86_400

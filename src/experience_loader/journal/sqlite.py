@@ -1,16 +1,12 @@
 """Stored tasks in SQLite, outside the library and readable by their owner alone."""
 
-import os
 import time
 from contextlib import AbstractContextManager
-from typing import NamedTuple
 
-from experience_loader.errors import ExperienceError
 from experience_loader.events import Event, decode_event, encode_event
 from experience_loader.folders import state_folder
 from experience_loader.journal.database import Database
-
-_DEFAULT_DAYS = 7
+from experience_loader.journal.log import StoredTask, gone_task, task_lifetime, unknown_task
 
 # Released migrations never change. Add a new one at the end.
 MIGRATIONS = [
@@ -36,20 +32,12 @@ MIGRATIONS = [
 ]
 
 
-class StoredTask(NamedTuple):
-    id: str
-    created: float
-    updated: float
-    expires: float
-    events: int
-
-
 class SqliteJournal:
     """The stored tasks of one library."""
 
     def __init__(self, library: str) -> None:
         self._library = library
-        self._lifetime = _lifetime()
+        self._lifetime = task_lifetime()
         self._database = Database(state_folder() / "tasks.sqlite", MIGRATIONS)
 
     def open(self, task_id: str) -> "SqliteLog":
@@ -66,7 +54,7 @@ class SqliteJournal:
     def resume(self, task_id: str) -> "SqliteLog":
         key = self._key(task_id) if self._database.path.exists() else None
         if key is None:
-            raise ExperienceError(f"The task {task_id!r} is unknown or has expired.")
+            raise unknown_task(task_id)
         return SqliteLog(self._database, key, task_id, self._lifetime)
 
     def tasks(self) -> list[StoredTask]:
@@ -117,16 +105,5 @@ class SqliteLog:
             "SELECT length FROM tasks WHERE key = ? AND expires > ?", self._key, time.time()
         )
         if not rows:
-            raise ExperienceError(f"The task {self._task_id!r} has expired or was deleted.")
+            raise gone_task(self._task_id)
         return int(rows[0][0])
-
-
-def _lifetime() -> float:
-    given = os.environ.get("EXPERIENCE_TASK_DAYS") or str(_DEFAULT_DAYS)
-    try:
-        days = float(given)
-    except ValueError:
-        days = 0
-    if not 0 < days <= 36_500:
-        raise ExperienceError(f"EXPERIENCE_TASK_DAYS must be a positive number of days, not {given!r}.")
-    return days * 86_400

@@ -3,14 +3,29 @@
 import hashlib
 import sqlite3
 import zlib
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
+from typing import Protocol
 
 from experience_loader.folders import cache_folder
 
 VERSION = 1
 KEYS_AT_ONCE = 500
 _DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
+
+
+class VectorCache(Protocol):
+    """One encoder's vectors, as 32-bit floats, by the `digest` of their text."""
+
+    def read(self, keys: Sequence[str]) -> Iterator[tuple[str, bytes]]: ...
+
+    def write(self, items: Mapping[str, bytes]) -> None: ...
+
+    def keep_only(self, keys: Collection[str]) -> None: ...
+
+
+VectorCaches = Callable[[str], VectorCache]
+"""A library's cache for each encoder's identity."""
 
 
 class Cache:

@@ -2,9 +2,11 @@
 
 import threading
 from dataclasses import dataclass
+from functools import partial
 
 from experience_loader.format.case import Case
 from experience_loader.format.problems import Problem
+from experience_loader.search.cache import Cache, VectorCaches
 from experience_loader.search.cases import CaseFiles
 from experience_loader.search.corpus import TEXT_CHARACTERS, Corpus, normalise
 from experience_loader.search.embedder import Embedder
@@ -37,9 +39,12 @@ class Matches:
 
 
 class Searcher:
-    def __init__(self, catalog: Catalog, *, encoder: str | None = None) -> None:
+    def __init__(
+        self, catalog: Catalog, *, encoder: str | None = None, vectors: VectorCaches | None = None
+    ) -> None:
         self._catalog = catalog
-        self._embedder = Embedder(choose_encoder(encoder), catalog.store.identity)
+        on_disk = partial(Cache, catalog.store.identity, "vectors")
+        self._embedder = Embedder(choose_encoder(encoder), vectors or on_disk)
         self._cases = CaseFiles(catalog.store)
         self._lock = threading.Lock()
         self._corpus: Corpus | None = None

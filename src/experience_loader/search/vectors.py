@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from experience_loader.search.arrays import Floats, Integers, column_products
-from experience_loader.search.cache import Cache, digest
+from experience_loader.search.cache import VectorCache, digest
 from experience_loader.search.encoders.protocol import Encoder
 
 TEXTS_AT_ONCE = 128  # The most that an interruption loses.
@@ -33,14 +33,14 @@ class Vectors:
     """Never changes. Similarities are cosines, rescaled so that unrelated texts have about 0."""
 
     def __init__(
-        self, texts: Sequence[str], encoder: Encoder, library: str, previous: "Vectors | None"
+        self, texts: Sequence[str], encoder: Encoder, cache: VectorCache, previous: "Vectors | None"
     ) -> None:
         self.texts = texts
         self.encoder = encoder
         every = [*texts, *UNRELATED]
         self._rows = {text: row for row, text in enumerate(every)}
 
-        found = self._find(Cache(library, "vectors", encoder.identity), previous)
+        found = self._find(cache, previous)
         for count, (text, vector) in enumerate(found):
             if not count:
                 self._matrix = np.empty((len(every), len(vector)), dtype=np.float32)
@@ -63,8 +63,8 @@ class Vectors:
     def _rescale(self, cosines: Floats) -> Floats:
         return (cosines - self._floor) / (1 - self._floor)
 
-    def _find(self, cache: Cache, previous: "Vectors | None") -> Iterator[tuple[str, Floats]]:
-        """Each distinct text's vector: from memory, else from disk, else from the encoder."""
+    def _find(self, cache: VectorCache, previous: "Vectors | None") -> Iterator[tuple[str, Floats]]:
+        """Each distinct text's vector: from memory, else from the cache, else from the encoder."""
         known = previous._rows if previous and previous.encoder is self.encoder else {}
         keys = {digest(text): text for text in self._rows}
         missing = {key: text for key, text in keys.items() if text not in known}

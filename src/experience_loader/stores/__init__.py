@@ -1,11 +1,16 @@
 """Where a library's files are kept."""
 
 import os
+import re
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from experience_loader.errors import ExperienceError, did_you_mean
 from experience_loader.stores.folder import FolderStore, find_memories
 from experience_loader.stores.protocol import Store
+
+if TYPE_CHECKING:
+    from experience_loader.stores.postgres.database import Database
 
 _STARTERS = Path(__file__).parent.parent / "starters"
 
@@ -18,6 +23,10 @@ def open_store(location: str | os.PathLike[str], user: str | None) -> Store:
         raise ExperienceError("No library was named. Give a folder, or a starter such as starter:airline.")
     if text.startswith("starter:"):
         return FolderStore(starter_folder(text), user or "default", identity=text)
+    if is_postgres(text):
+        from experience_loader.stores.postgres import PostgresStore  # It needs an extra.
+
+        return PostgresStore(text, user or "default")
     if text.startswith("openviking") and "://" in text:
         from experience_loader.stores.openviking import OpenVikingStore  # A folder needs no HTTP client.
 
@@ -25,6 +34,16 @@ def open_store(location: str | os.PathLike[str], user: str | None) -> Store:
     if "://" in text:
         raise ExperienceError(f"A library is a folder or a starter, not a {text.partition('://')[0]} URL.")
     return FolderStore(*find_memories(Path(text).expanduser(), user))
+
+
+def is_postgres(location: str) -> bool:
+    """Also in the spellings that hosts and SQLAlchemy use: `postgres://`, `postgresql+psycopg://`."""
+    return bool(re.match(r"\s*postgres(ql)?(\+\w+)?://", location, re.IGNORECASE))
+
+
+def database_of(store: Store) -> "Database | None":
+    """Not by `isinstance`, which would have a folder import psycopg."""
+    return getattr(store, "database", None)
 
 
 def starter_folder(name: str) -> Path:

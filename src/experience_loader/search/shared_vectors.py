@@ -1,0 +1,59 @@
+"""Vectors in pgvector, so that what one replica has embedded no other embeds again."""
+
+import logging
+import struct
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from experience_loader.errors import ExperienceError
+from experience_loader.search.cache import KEYS_AT_ONCE, digest
+
+if TYPE_CHECKING:
+    from experience_loader.stores.postgres.database import Database
+
+_HEADER = struct.calcsize(">HH")  # pgvector sends the width, a spare number, and then big-endian floats.
+_OURS = "FROM experience_loader.vectors WHERE owner = %s AND encoder = %s"
+
+
+class SharedVectors:
+    """One user's, by one encoder. As with `Cache`, they only save time, so no fault reaches the caller."""
+
+    def __init__(self, database: "Database", user: str, encoder: str) -> None:
+        self._database = database
+        self._scope = user, digest(encoder)
+        self._has_failed = False
+
+    def read(self, keys: Sequence[str]) -> Iterator[tuple[str, bytes]]:
+        select = f"SELECT text_digest, embedding {_OURS} AND text_digest = ANY(%s)"
+        for at in range(0, len(keys), KEYS_AT_ONCE):
+            for key, sent in self._query(select, list(keys[at : at + KEYS_AT_ONCE])):
+                yield key, np.frombuffer(sent, ">f4", offset=_HEADER).astype(np.float32).tobytes()
+
+    def write(self, items: Mapping[str, bytes]) -> None:
+        # In order, so that two replicas that write the same rows cannot deadlock.
+        insert = """INSERT INTO experience_loader.vectors
+            SELECT %s, %s, key, numbers::real[] FROM unnest(%b::text[], %b::text[]) AS given (key, numbers)
+            ORDER BY key ON CONFLICT DO NOTHING"""
+        self._query(insert, list(items), [_as_array(vector) for vector in items.values()])
+
+    def keep_only(self, keys: Collection[str]) -> None:
+        """A new vector is spared: it may belong to a change that this replica has not seen yet."""
+        old = self._query(f"SELECT text_digest {_OURS} AND created < now() - interval '1 hour'")
+        if unused := [key for (key,) in old if key not in keys]:
+            self._query(f"DELETE {_OURS} AND text_digest = ANY(%s)", unused)
+
+    def _query(self, statement: str, *parameters: object) -> list[Any]:
+        try:
+            return self._database.query(statement, *self._scope, *parameters)
+        except ExperienceError as error:
+            if not self._has_failed:
+                self._has_failed = True
+                logging.getLogger("experience_loader").warning("Vectors are not being shared: %s", error)
+            return []
+
+
+def _as_array(vector: bytes) -> str:
+    """Nine digits give back exactly the same 32-bit float."""
+    return "{" + ",".join(f"{number:.9g}" for number in np.frombuffer(vector, np.float32).tolist()) + "}"

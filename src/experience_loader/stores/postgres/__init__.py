@@ -1,0 +1,8 @@
+"""Libraries in PostgreSQL. docs/postgres.md is the manual."""
+
+from experience_loader.extras import needs_extra
+
+with needs_extra("postgres"):
+    from experience_loader.stores.postgres.store import PostgresStore
+
+__all__ = ["PostgresStore"]

@@ -1,0 +1,126 @@
+"""Queries and transactions on a database, which all of a process's users share."""
+
+import hashlib
+import os
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any
+
+import psycopg
+from psycopg.pq import TransactionStatus
+
+from experience_loader.errors import ExperienceError
+from experience_loader.stores.postgres.address import Address
+from experience_loader.stores.postgres.connections import (
+    MOST_CONNECTIONS,
+    WAIT_SECONDS,
+    Connection,
+    Connections,
+    Lost,
+)
+
+_connected: dict[tuple[int, Address], "_Shared"] = {}
+
+
+class _Shared(threading.local):
+    """One process's connections to one database, and the one that this thread has a transaction on."""
+
+    def __init__(self, connections: Connections, turns: threading.Semaphore) -> None:
+        self.connections = connections
+        self.turns = turns
+        self.in_transaction: Connection | None = None
+
+
+class Database:
+    def __init__(self, address: Address) -> None:
+        self.address = address
+
+    def query(self, statement: str, *parameters: object) -> list[Any]:
+        """Outside a transaction it may be sent twice, so there it must only read, or bear repeating."""
+        if self._shared.in_transaction is None:
+            with suppress(Lost):
+                return self._query(statement, parameters)
+        return self._query(statement, parameters)
+
+    def for_each(self, statement: str, rows: Iterable[Sequence[object]]) -> None:
+        """One statement for many rows, without waiting for an answer to each."""
+        with self._connection() as connection:
+            connection.cursor().executemany(statement, rows)
+
+    @contextmanager
+    def transaction(self, lock: str, *, idle_seconds: int = 15) -> Iterator[None]:
+        """This thread's queries are kept whole or not at all. Only one process at a time holds a `lock`.
+
+        The server takes it from a holder that is silent for `idle_seconds`, such as a frozen replica.
+        """
+        shared = self._shared
+        key = int.from_bytes(hashlib.sha256(lock.encode()).digest()[:7])
+        locking = f"SELECT pg_advisory_xact_lock({key})"
+        if shared.in_transaction is not None:
+            self.query(locking)
+            yield
+            return
+        begin = (
+            f"BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = '{WAIT_SECONDS}s'; "
+            f"SET LOCAL idle_in_transaction_session_timeout = '{idle_seconds}s'; {locking}"
+        )
+        if not shared.turns.acquire(timeout=WAIT_SECONDS):
+            raise shared.connections.busy()
+        try:
+            with ExitStack() as stack:
+                try:
+                    stack.enter_context(self._begun(begin))
+                except Lost:  # Nothing has happened yet, and the server may only have been restarted.
+                    stack.enter_context(self._begun(begin))
+                yield
+        finally:
+            shared.turns.release()
+
+    @contextmanager
+    def _begun(self, begin: str) -> Iterator[None]:
+        shared = self._shared
+        with self._connection() as connection:
+            shared.in_transaction = connection
+            try:
+                connection.execute(begin)
+                yield
+                # After an error that the caller swallowed, COMMIT would roll back and report success.
+                connection.execute("SELECT 1" if _has_failed(connection) else "COMMIT")
+            finally:
+                shared.in_transaction = None
+                if connection.info.transaction_status == TransactionStatus.INTRANS or _has_failed(connection):
+                    with suppress(psycopg.Error):
+                        connection.execute("ROLLBACK")
+
+    def _query(self, statement: str, parameters: Sequence[object]) -> list[Any]:
+        with self._connection() as connection:
+            cursor = connection.execute(statement, parameters, binary=True)
+            return cursor.fetchall() if cursor.description else []
+
+    @contextmanager
+    def _connection(self) -> Iterator[Connection]:
+        shared = self._shared
+        with ExitStack() as stack:
+            connection = shared.in_transaction or stack.enter_context(shared.connections.borrow())
+            try:
+                yield connection
+            except (psycopg.DataError, psycopg.errors.ProgramLimitExceeded, UnicodeEncodeError):
+                raise ExperienceError(
+                    "PostgreSQL cannot hold a name that is this long, has a NUL or is not Unicode. Change it."
+                ) from None
+            except psycopg.Error as error:
+                raise shared.connections.explain(error, connection) from None
+
+    @property
+    def _shared(self) -> _Shared:
+        key = os.getpid(), self.address  # A connection must not cross a fork.
+        if key not in _connected:
+            # A transaction may wait for another thread's query, so some connections are kept for those.
+            turns = threading.Semaphore(MOST_CONNECTIONS - 2)
+            _connected.setdefault(key, _Shared(Connections(self.address), turns))
+        return _connected[key]
+
+
+def _has_failed(connection: Connection) -> bool:
+    return connection.info.transaction_status == TransactionStatus.INERROR
