@@ -1,6 +1,7 @@
 """Small chat transcripts, and the command run on them."""
 
 import json
+import re
 
 from experience_loader.cli import main
 
@@ -72,6 +73,14 @@ def cancellation(number, status="pending", request=None, **fields):
 
 def shop(path):
     return save(path, *map(cancellation, range(4)), cancellation(4, "shipped"), cancellation(5, "shipped"))
+
+
+def customers_in(text, tau2_file):
+    """The names, addresses and ids from that file's tool results that stand in the text."""
+    fields = "first_name|last_name|user_id|reservation_id|order_id|address1|zip|email|dob"
+    details = set(re.findall(rf'\\"(?:{fields})\\": \\"([^\\]{{3,}})', tau2_file.read_text(encoding="utf-8")))
+    assert len(details) > 100
+    return [detail for detail in details if re.search(rf"(?<!\w){re.escape(detail)}(?!\w)", text)]
 
 
 class Learner:

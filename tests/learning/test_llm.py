@@ -4,7 +4,7 @@ import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from learning.recordings import Learner, cancellation, save, shop
+from learning.recordings import Learner, cancellation, customers_in, save, shop
 
 from experience_loader import Library
 from experience_loader.learning.llm import endpoint, material
@@ -231,6 +231,14 @@ def test_answers_before_the_endpoint_fails_are_kept(learn, model, policy):
     assert [failure["about"] for failure in report["failures"]] == [
         f"policy.md, part {n} of 3" for n in (2, 3)
     ]
+
+
+def test_recorded_runs_reach_the_model_without_their_customers(learn, model, shared):
+    runs, model.script = shared / "tau2" / "retail" / "runs.json", ['{"experiences": []}']
+    assert learn(runs, "--llm")["code"] == 0
+    sent = "\n".join(map(model.last_message, range(len(model.requests))))
+    assert "failure: Error: New item {id} not found" in sent
+    assert customers_in(sent, runs) == []
 
 
 def test_checks_are_added_to_prose_and_no_word_changes(learn, model, tmp_path):

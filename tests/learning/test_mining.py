@@ -3,7 +3,7 @@ import re
 
 import pytest
 from helpers import run_cli
-from learning.recordings import Learner, agent, call, cancellation, save, shell, shop, user
+from learning.recordings import Learner, agent, call, cancellation, customers_in, save, shell, shop, user
 
 from experience_loader import Library
 from experience_loader.lint import lint
@@ -296,11 +296,7 @@ def test_recorded_runs_leave_no_customer_in_the_library(learn, shared, domain):
     report = learn(runs, "--accept")
 
     assert len(report["accepted"]) == len(report["proposals"]) >= 6
-    fields = r'\\"(?:first_name|last_name|user_id|reservation_id|order_id|address1|zip|email|dob)\\": \\"([^\\]{3,})'
-    details = set(re.findall(fields, runs.read_text(encoding="utf-8")))
-    written = learn.everything()
-    assert len(details) > 100
-    assert [detail for detail in details if re.search(rf"(?<!\w){re.escape(detail)}(?!\w)", written)] == []
+    assert customers_in(learn.everything(), runs) == []
 
 
 def test_single_transcripts_of_other_formats_teach_only_what_they_show(learn, shared):

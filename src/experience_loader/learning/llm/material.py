@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 from typing import Any
 
 from experience_loader.format.text import shorten
@@ -10,7 +11,7 @@ from experience_loader.gate.identity import RecordFinder
 from experience_loader.gate.names import bare_tool
 from experience_loader.gate.results import open_result
 from experience_loader.learning.mining import Run
-from experience_loader.learning.mining.people import is_personal_field
+from experience_loader.learning.mining.people import People, is_personal_field
 from experience_loader.learning.shapes import Shape
 from experience_loader.masking import mask
 from experience_loader.tools import TOOLS
@@ -24,20 +25,22 @@ _STEP_CHARACTERS = 500
 _OUTCOMES = {True: "passed", False: "failed", None: "outcome unknown"}
 
 
-def transcript(run: Run) -> str:
-    """A long run loses its middle: the request is at the start, and what came of it at the end."""
-    lines = [line for step in run.conversation.steps if (line := _line(run, step))]
-    room, head, tail = RUN_CHARACTERS, lines[:2], list[str]()
-    for line in reversed(lines[2:]):
-        room -= len(line)
-        if room < sum(map(len, head)):
-            tail.append("(steps left out)")
+def transcript(run: Run, everyone: People) -> str:
+    """A long run keeps its start and its failures, and then as much of its end as fits."""
+    lines = [line for step in run.conversation.steps if (line := _line(run, everyone, step))]
+    failures = [at for at, line in enumerate(lines) if line.startswith("failure:")]
+    wanted = [0, 1, *(near for at in failures[:3] for near in (at - 1, at)), *reversed(range(len(lines)))]
+    room, kept = RUN_CHARACTERS, set()
+    for at in dict.fromkeys(at for at in wanted if 0 <= at < len(lines)):
+        room -= len(lines[at])
+        if room < 0:
             break
-        tail.append(line)
-    return "\n".join([f"Run ({_OUTCOMES[run.conversation.passed]}):", *head, *reversed(tail)])
+        kept.add(at)
+    shown = (line if at in kept else "(steps left out)" for at, line in enumerate(lines))
+    return "\n".join([f"Run ({_OUTCOMES[run.conversation.passed]}):", *(line for line, _ in groupby(shown))])
 
 
-def _line(run: Run, step: Said | Call | Result) -> str:
+def _line(run: Run, everyone: People, step: Said | Call | Result) -> str:
     if isinstance(step, Said):
         label, text = "user" if step.by_user else "agent", step.text
     elif bare_tool((step if isinstance(step, Call) else step.call).tool) in TOOLS:
@@ -49,9 +52,8 @@ def _line(run: Run, step: Said | Call | Result) -> str:
         label = "result" if (ok if step.ok is None else step.ok) else "failure"
         text = value if isinstance(value, str) else to_json(_without_people(value))
     # Cutting comes last, since half a secret is no longer recognised as one.
-    return (
-        f"{label}: {shorten(run.people.hide(text[:20_000], guess=isinstance(step, Said)), _STEP_CHARACTERS)}"
-    )
+    hidden = everyone.hide(run.people.hide(text[:20_000]), guess=isinstance(step, Said))
+    return f"{label}: {shorten(hidden, _STEP_CHARACTERS)}"
 
 
 def _without_people(value: Any, outer: str = "") -> Any:

@@ -41,7 +41,7 @@ class Question:
 
 def about_runs(runs: Sequence[Run]) -> Iterator[Question]:
     """One for each action, and one for the runs that looked things up and then did nothing."""
-    facts = material.facts(runs)
+    facts, everyone = material.facts(runs), People.of_all(run.people for run in runs)
     groups = {action.name: _telling_runs(action) for action in actions_in(runs)}
     declined = [run for run in runs if _only_looked(run)]
     groups["requests that led to no change"] = _first_of(
@@ -50,7 +50,7 @@ def about_runs(runs: Sequence[Run]) -> Iterator[Question]:
     )
     for about, chosen in groups.items():
         if chosen:
-            shown = "\n\n".join(map(material.transcript, chosen))
+            shown = "\n\n".join(material.transcript(run, everyone) for run in chosen)
             text = f"{facts}\n\nWrite about: {about}\n\n{shown}"
             yield replace(_for_experiences(about, prompts.REFLECT, text, about + shown), needs_a_refusal=True)
 

@@ -113,7 +113,7 @@ class People:
                 self._things.add(text.casefold().replace("_", " "))
                 continue
             for part in (text, *(text.split() if placeholder == "{name}" else ())):
-                if len(self._known) < _MOST_VALUES and 2 <= len(part) <= 120:
+                if 2 <= len(part) <= 120 and (placeholder != "{id}" or len(self._known) < _MOST_VALUES):
                     self._known.setdefault(part, placeholder)
 
     def hide(self, text: str, *, guess: bool = False) -> str:
