@@ -26,6 +26,12 @@ _MISTAKES_SHOWN = 10
 @click.option("--labels", "labels_file", type=click.Path(path_type=Path), help="Which calls were right.")
 @click.option("--show", "shown", metavar="ID", help="Show this one conversation as a timeline.")
 @click.option(
+    "--html",
+    "html_file",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Also write a report to send on.",
+)
+@click.option(
     "--max-right-stops",
     type=click.IntRange(min=0),
     metavar="N",
@@ -40,6 +46,7 @@ def replay_command(
     files: tuple[Path, ...],
     labels_file: Path | None,
     shown: str | None,
+    html_file: Path | None,
     max_right_stops: int | None,
     mode: Mode | None,
     now: str | None,
@@ -59,8 +66,13 @@ def replay_command(
         labels = {place: label for place, label in labels.items() if place[0] == shown}
         steps = play(start_task(library, conversation, now=now, mode=mode), conversation)
         timeline = [_entry(shown, step, decision, labels) for step, decision in steps]
-    report = replay(library, conversations, labels=labels, now=now, mode=mode)
+    kept = list(conversations) if html_file else None  # Otherwise they pass through one at a time.
+    report = replay(library, conversations if kept is None else kept, labels=labels, now=now, mode=mode)
     report.warnings[:0] = warnings
+    if html_file:
+        from experience_loader.server.pages.report import html_report
+
+        _write_report(html_file, html_report(library, kept or [], report, labels=labels, now=now, mode=mode))
 
     if as_json:
         show_json(report.to_dict() | ({"timeline": timeline} if shown else {}))
@@ -74,6 +86,19 @@ def replay_command(
             "--max-right-stops has nothing to go by: no call is labelled right, and no run passed."
         )
     return int(sum(flag.stops_a_right_call for flag in report.flags) > max_right_stops)
+
+
+def _write_report(path: Path, html: bytes) -> None:
+    """`--html runs/*.json` makes the first transcript the report's name, and must not cost that transcript."""
+    try:
+        if path.is_file() and path.stat().st_size and path.suffix.lower() not in (".html", ".htm"):
+            raise ExperienceError(
+                f"{path} exists and is no HTML file, so it was kept. Use --html report.html."
+            )
+        path.write_bytes(html)
+    except OSError as error:
+        raise ExperienceError(f"{path} cannot be written: {error.strerror}.") from None
+    click.echo(f"Wrote {path}. It quotes the conversations, so read it before you send it.", err=True)
 
 
 def _choose(conversations: list[Conversation], wanted: str) -> Conversation:

@@ -1,0 +1,54 @@
+"""`ui`."""
+
+import secrets
+import sys
+import tempfile
+import threading
+import webbrowser
+from pathlib import Path
+
+import click
+
+from experience_loader.cli import options
+from experience_loader.cli.output import warn
+from experience_loader.format.settings import Mode
+from experience_loader.library import Library
+
+
+@click.command("ui")
+@click.argument("files", nargs=-1, type=click.Path(path_type=Path))
+@click.option("--port", type=click.IntRange(0, 65535), default=0, help="By default, a free one.")
+@click.option("--no-browser", is_flag=True, help="Only print the address.")
+@options.mode
+@options.now
+@options.encoder
+@options.library
+def ui_command(
+    library: Library, files: tuple[Path, ...], port: int, no_browser: bool, mode: Mode | None, now: str | None
+) -> None:
+    """Open the library, review, the editor and tasks in a browser.
+
+    FILES are transcripts to replay and step through, under --mode and --now.
+    """
+    from experience_loader.server import running
+    from experience_loader.server.pages.local import local_app
+    from experience_loader.server.pages.replays import Replays
+    from experience_loader.server.pages.routes import ROOT
+    from experience_loader.transcripts import read_conversations
+
+    with running.listen("127.0.0.1", port) as listener, tempfile.TemporaryDirectory() as private:
+        replays = Replays(list(read_conversations(files, warn, library=library)), now=now, mode=mode)
+        secret = secrets.token_urlsafe(24)
+        app, address = local_app(library, replays, secret), f"{running.url_of(listener)}{ROOT}/?key={secret}"
+        click.echo(f"{address}\nWhoever has this address can change the library. Ctrl-C stops.")
+        if not no_browser and sys.stdout.isatty():
+            _open_browser(address, Path(private, "open.html"))
+        running.run(app, listener)
+
+
+def _open_browser(address: str, file: Path) -> None:
+    """By way of a file that only we can read: other users can see a browser's command line."""
+    file.write_text(
+        f'<!doctype html><meta http-equiv="refresh" content="0; url={address}">', encoding="utf-8"
+    )
+    threading.Thread(target=webbrowser.open, args=(file.as_uri(),), daemon=True).start()

@@ -1,0 +1,81 @@
+// Lint and the trial follow the typing. The server does both; this only asks and shows.
+"use strict";
+
+const PAUSE_MILLISECONDS = 150;
+const form = document.getElementById("editor");
+const source = form.elements.text;
+const lines = document.getElementById("lines");
+const findings = document.getElementById("findings");
+let unsaved = "unsaved" in form.dataset;
+let timer, asking;
+
+function mirrorLines() {
+  const rows = source.value.split("\n");
+  while (lines.children.length > rows.length) lines.lastChild.remove();
+  rows.forEach((row, at) => {
+    const line = lines.children[at] ?? lines.appendChild(document.createElement("div"));
+    if (line.textContent !== row) line.textContent = row;
+  });
+  source.scrollTop = 0;
+}
+
+function markLines() {
+  for (const line of lines.children) delete line.dataset.mark;
+  // Backwards, so that lint, which comes first, has the last word.
+  for (const finding of [...findings.querySelectorAll("[data-line]")].reverse()) {
+    lines.children[finding.dataset.line - 1]?.setAttribute("data-mark", finding.dataset.mark);
+  }
+}
+
+async function check(changed) {
+  asking?.abort();
+  const { signal } = (asking = new AbortController());
+  try {
+    const reply = await fetch("check", { method: "POST", body: new URLSearchParams(new FormData(form)), signal });
+    const html = await reply.text();
+    if (!reply.ok) throw new Error(`The server answered ${reply.status}`);
+    findings.innerHTML = html;
+    const calls = findings.querySelector("#calls").content.firstElementChild;
+    if (form.elements.step && (changed.name === "task" || form.elements.step.length !== calls.length)) {
+      form.elements.step.replaceChildren(...calls.children);
+    }
+  } catch (error) {
+    if (signal.aborted) return;
+    const notice = Object.assign(document.createElement("p"), { className: "notice bad" });
+    notice.textContent = `Your text could not be checked. ${error.message}. Keep a copy before you leave.`;
+    findings.replaceChildren(notice);
+  }
+  markLines();
+}
+
+form.addEventListener("input", ({ target }) => {
+  if (target === source) {
+    unsaved = true;
+    mirrorLines();
+  }
+  if (target.name === "task") form.elements.step.value = "";
+  clearTimeout(timer);
+  timer = setTimeout(check, PAUSE_MILLISECONDS, target);
+});
+
+document.getElementById("add-result").addEventListener("click", () => {
+  const results = document.getElementById("results");
+  const added = results.appendChild(results.firstElementChild.cloneNode(true));
+  for (const field of added.elements) field.value = "";
+  added.elements[0].focus();
+});
+
+document.addEventListener("keydown", (event) => {
+  if (event.isComposing) return;
+  if ((event.ctrlKey || event.metaKey) && ["Enter", "s"].includes(event.key)) {
+    event.preventDefault();
+    document.getElementById("save")?.click();
+  } else if (event.key === "Escape" && !unsaved) {
+    document.getElementById("cancel").click();
+  }
+});
+
+form.addEventListener("submit", () => (unsaved = false));
+window.addEventListener("beforeunload", (event) => unsaved && event.preventDefault());
+mirrorLines();
+markLines();

@@ -1,0 +1,65 @@
+"""Which cases link each experience, kept current without parsing them for each page."""
+
+import threading
+from collections import defaultdict
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+from experience_loader.format.case import Case
+from experience_loader.format.problems import Problem
+from experience_loader.search.cases import CaseFiles
+from experience_loader.source import Source
+from experience_loader.stores.protocol import Store
+from experience_loader.stores.shelf import Shelf
+
+
+class Links(NamedTuple):
+    total: int
+    cases: dict[str, list[Case]]
+    """By the experience that they lead to."""
+    problems: list[Problem]
+
+
+class _Index:
+    def __init__(self, store: Store) -> None:
+        self._files = CaseFiles(store)
+        self._lock = threading.Lock()
+        self._shelf: Shelf | None = None
+        self._links = Links(0, {}, [])
+
+    def links(self, shelf: Shelf) -> Links:
+        with self._lock:
+            outdated = shelf is not self._shelf
+            if self._files.refresh(fresh=outdated) or outdated:
+                self._links, self._shelf = self._follow(shelf), shelf
+            return self._links
+
+    def _follow(self, shelf: Shelf) -> Links:
+        cases, problems = defaultdict(list), []
+        sound: dict[object, tuple[str, ...]] = {}  # Thousands of cases have the very same links.
+        for _, case in sorted(self._files.files.items()):
+            if isinstance(case, Problem):
+                problems.append(case)
+                continue
+            names = sound.get(case.links)
+            if names is None:
+                names, broken = shelf.linked(case)
+                problems += broken
+                if not broken:
+                    sound[case.links] = names
+            problems += case.problems
+            for name in names:
+                cases[name].append(case)
+        return Links(len(self._files.files), dict(cases), problems)
+
+
+_indexes: WeakKeyDictionary[Source, _Index] = WeakKeyDictionary()
+_lock = threading.Lock()
+
+
+def links_of(source: Source, shelf: Shelf) -> Links:
+    with _lock:
+        if source not in _indexes:
+            _indexes[source] = _Index(source.catalog.store)
+        index = _indexes[source]
+    return index.links(shelf)

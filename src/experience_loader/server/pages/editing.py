@@ -1,0 +1,45 @@
+"""A file as text for an editor, and that text put back without touching the other bytes."""
+
+from difflib import SequenceMatcher
+
+from experience_loader.format.document import parse_document
+from experience_loader.format.rewrite import Rewrite
+from experience_loader.format.text import decode
+
+
+def editable(data: bytes) -> str:
+    """All up to the end of the body, so that lines keep their numbers. The trailer is not for editing."""
+    document, text = parse_document("", data), decode(data)
+    rows = text.split("\n")[: document.first_line + document.body.count("\n")]
+    shares_a_line_with_the_trailer = "MEMORY_FIELDS" in rows[-1]
+    return (text if shares_a_line_with_the_trailer else "\n".join(rows)).rstrip("\n")
+
+
+def edited(data: bytes | None, typed: str, *, next_version: bool) -> bytes:
+    """Only the lines that differ are written, in the file's own encoding and line ends."""
+    text = typed.replace("\r\n", "\n").replace("\r", "\n").rstrip("\n")
+    if data is None:
+        return f"{text}\n".encode()
+    old, new = editable(data).split("\n"), text.split("\n")
+    if old == new:
+        return data
+    rewrite = _Splice(data)
+    for tag, start, end, new_start, new_end in reversed(SequenceMatcher(None, old, new).get_opcodes()):
+        if tag != "equal":
+            rewrite.splice(start, end, new[new_start:new_end])
+    rewrite.update_trailer([], next_version=next_version)
+    return rewrite.to_bytes()
+
+
+class _Splice(Rewrite):
+    def splice(self, start: int, end: int, rows: list[str]) -> None:
+        """Put `rows` in place of those after row `start`, up to row `end`."""
+        shared = min(end - start, len(rows))
+        self._rows[start : start + shared] = rows[:shared]
+        start += shared
+        if rows[shared:]:
+            self.insert_after(start, rows[shared:])
+        elif start < end:
+            if start and not self._ends[end - 1]:  # The file had no final line end, and still has none.
+                self._ends[start - 1] = ""
+            del self._rows[start:end], self._ends[start:end]

@@ -1,0 +1,103 @@
+"""An experience that is being edited, tried on pasted or recorded facts. Nothing is stored or counted."""
+
+import json
+from typing import Any, NamedTuple
+
+from experience_loader import arguments, events
+from experience_loader.errors import ExperienceError
+from experience_loader.gate.coding import translate_call
+from experience_loader.gate.gate import Gate
+from experience_loader.gate.guard import Guard
+from experience_loader.gate.objections import Objection
+from experience_loader.gate.results import called
+from experience_loader.gate.rules import Rule, Rulebook
+from experience_loader.gate.state import State
+from experience_loader.gate.verdicts import CheckResult
+from experience_loader.server.pages.moments import call_of
+from experience_loader.server.pages.recording import Recording, Step
+from experience_loader.server.pages.visit import Visit
+
+
+class Pasted(NamedTuple):
+    tool: str = ""
+    args: str = ""
+    result: str = ""
+
+
+class Trial(NamedTuple):
+    result: CheckResult
+    tool: str
+    """Empty if no call was tried."""
+    guards: bool
+    """Whether the experience names that tool."""
+    objections: list[Objection]
+    records: list[str]
+    notes: list[str]
+
+
+def pasted_in(visit: Visit) -> list[Pasted]:
+    columns = (visit.fields.get(f"seen_{name}", []) for name in Pasted._fields)
+    return [Pasted(*row) for row in zip(*columns, strict=False) if "".join(row).strip()]
+
+
+def try_out(visit: Visit, rule: Rule, recording: Recording | None, step: Step | None) -> Trial:
+    """What is pasted comes after what was recorded, and a typed call takes the place of a recorded one."""
+    shelf, name = visit.source.catalog.shelf(), rule.experience.name
+    state = State(shelf.settings)
+    state.apply(events.Configured("advise", shelf.settings.now))
+    if recording:
+        state = recording.state_at(step.seen if step else len(recording.log), shelf.settings)
+    notes = _add_pasted(visit, state)
+
+    # The other experiences tell which kinds of record there are, and which tools read them.
+    gate = Gate(Rulebook({**shelf.active, name: rule.experience}, shelf.settings), state.facts, state.now())
+    tool, args = visit.text("tool").strip(), _object("The call's arguments", visit.text("args"))
+    if args and not tool:
+        tool = next(iter(rule.experience.tools), "")
+    if step and not tool and step.args is not None:
+        tool, args = step.tool, step.args
+    common_name, about = translate_call(tool, args) if tool else (None, args)
+    if step and not tool:
+        about = call_of(step, gate, state)[1]
+        notes.append("A task keeps only the subject of a held call. Type its arguments to try them.")
+
+    objections = (
+        Guard(gate, state, shelf.uri).decide(tool, args, None, None, [])[0].objections if tool else ()
+    )
+    guards = any(
+        each.experience is rule.experience for each in gate.rulebook.for_tool(tool, common_name or tool)
+    )
+    return Trial(
+        result=gate.assess(rule, "", about, common_name),
+        tool=tool,
+        guards=guards,
+        objections=[objection for objection in objections if objection.name == name],
+        records=[f"{kind} {id_}" for kind, known in state.facts.records.by_kind.items() for id_ in known],
+        notes=notes,
+    )
+
+
+def _add_pasted(visit: Visit, state: State) -> list[str]:
+    """Returns what the person should know of how it was read."""
+    notes = []
+    for tool, args, result in pasted_in(visit):
+        event = called(tool.strip(), _object("The arguments of a result", args), result, None)
+        state.apply(event)
+        notes += [f"Left out: {why}." for why in event.left_out]
+        if not event.ok:
+            notes.append(f"The result of {tool or 'the tool'} reads as a failure, so it gives no facts.")
+    state.apply(events.Stated({}, _object("The stated facts", visit.text("stated"))))
+    state.apply(events.HostFacts(_object("The host's facts", visit.text("host"))))
+    if now := visit.text("now").strip():
+        state.apply(state.configured._replace(now=arguments.clock(now)))
+    return notes
+
+
+def _object(what: str, typed: str) -> dict[str, Any]:
+    try:
+        value = json.loads(typed) if typed.strip() else {}
+    except (ValueError, RecursionError):
+        value = None
+    if not isinstance(value, dict):
+        raise ExperienceError(f'{what} must be a JSON object, such as {{"name": "value"}}.')
+    return arguments.mapping(what, value)

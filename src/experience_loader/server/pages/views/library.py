@@ -1,0 +1,74 @@
+"""The library, its search, and one experience."""
+
+from collections.abc import Callable
+from typing import Any
+
+from experience_loader.errors import ExperienceError
+from experience_loader.learning.usage import COUNTERS, usage
+from experience_loader.lint import lint_rule
+from experience_loader.proposals import review
+from experience_loader.server.pages.cases import links_of
+from experience_loader.server.pages.views.history import just_done
+from experience_loader.server.pages.visit import Page, Visit
+
+_ROWS, _CASES = 50, 25
+_UNCOUNTED: dict[str, Any] = dict.fromkeys(COUNTERS, 0) | {"concerns": []}
+_SORTINGS: dict[str, tuple[str, Callable[[dict[str, Any]], Any]]] = {
+    "attention": ("Needs attention", lambda row: 0),  # As `usage` has them.
+    "dismissed": ("Often dismissed", lambda row: -row["dismissals"]),
+    "unused": ("Never used", lambda row: row["reads"] + row["holds"]),
+    "failed": ("In failed tasks", lambda row: (-row["failed"], row["passed"])),
+    "name": ("Name", lambda row: row["name"].casefold()),
+}
+
+
+def overview(visit: Visit) -> Page:
+    if query := visit.text("q").strip():
+        return _search(visit, query)
+    rows = usage(visit.library)["experiences"]
+    shelf = visit.source.catalog.shelf()
+    rows = [row for row in rows if row["name"] in shelf.active]
+    sort = visit.text("sort") if visit.text("sort") in _SORTINGS else "attention"
+    rows.sort(key=_SORTINGS[sort][1])
+    rows += [_UNCOUNTED | {"name": name} for name in shelf.experiences if name not in shelf.active]
+    part, links, rulebook = (
+        visit.part_of(rows, _ROWS),
+        links_of(visit.source, shelf),
+        visit.source.rulebook(shelf),
+    )
+    context = {
+        "shelf": shelf,
+        "links": links,
+        "problems": [*shelf.unreadable.values(), *links.problems],
+        "part": part,
+        "lint": {
+            row["name"]: list(lint_rule(rulebook.rule(shelf.experiences[row["name"]]))) for row in part.items
+        },
+        "sort": sort,
+        "sortings": {name: title for name, (title, _) in _SORTINGS.items()},
+    }
+    return Page("library.html", context)
+
+
+def experience(visit: Visit) -> Page:
+    figures = {row["name"]: row for row in usage(visit.library)["experiences"]}
+    shelf = visit.source.catalog.shelf()
+    shown = shelf.experiences.get(visit.text("name")) or shelf.get(visit.text("name"))
+    changes = review.history(visit.library)
+    context = {
+        "shelf": shelf,
+        "experience": shown,
+        "figures": figures.get(shown.name, _UNCOUNTED),
+        "lint": list(lint_rule(visit.source.rulebook(shelf).rule(shown))),
+        "cases": visit.part_of(links_of(visit.source, shelf).cases.get(shown.name, []), _CASES),
+        "changes": [change for change in changes if any(edit.file == shown.file for edit in change.edits)],
+        "done": just_done(visit, changes),
+    }
+    return Page("experience.html", context)
+
+
+def _search(visit: Visit, query: str) -> Page:
+    try:
+        return Page("search.html", {"query": query, "reply": visit.library.search(query), "complaint": ""})
+    except ExperienceError as error:
+        return Page("search.html", {"query": query, "reply": None, "complaint": str(error)}, 400)
