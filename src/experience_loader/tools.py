@@ -9,13 +9,16 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from experience_loader import arguments, limits
-from experience_loader.errors import ExperienceError, did_you_mean
-from experience_loader.format.settings import Mode
-from experience_loader.library import Library, library_of, resume_task
+from experience_loader.errors import ExperienceError, Unavailable, did_you_mean
+from experience_loader.format.settings import Mode, Settings
+from experience_loader.library import Library, library_of, resume_task, source_of
 from experience_loader.task import Task, history_of
 from experience_loader.values import parse_if_json
 
 Reply = str | dict[str, Any]
+
+UNHOSTED = "unhosted_"
+"""Begins the id of a stored task that a tool started. Its facts are whatever the agent passed."""
 
 _TASKS_KEPT = 1_000
 
@@ -229,8 +232,49 @@ def reply_text(reply: Reply) -> str:
     return reply if isinstance(reply, str) else json.dumps(reply, ensure_ascii=False)
 
 
+def run_without_host(
+    library: Library,
+    name: str,
+    given: object,
+    *,
+    start: Callable[[], tuple[str, Task]],
+    resume: Callable[[str], Task],
+) -> Reply:
+    """Run a tool where no host supplies the task, so the agent carries a `task_id`."""
+    tool, fields = _validated(name, given, hosted=False)
+    task_id, results = fields.pop("task_id", None), _tool_results(fields.pop("tool_results", []))
+    if task_id is None and not tool.needs_task:
+        return tool.run(library, **fields)
+    if task_id is None:
+        task_id, task = start()
+    else:
+        try:
+            task = resume(task_id)
+        except Unavailable:
+            raise
+        except ExperienceError as error:
+            error.args = (f"{error} Omit `task_id` to start a new one.",)
+            raise
+    has_host = task.id is not None and not task.id.startswith(UNHOSTED)
+    if results and has_host and is_enforcing(task):
+        raise ExperienceError("This task takes tool results from its host only. Leave out `tool_results`.")
+    for result in results:
+        task.observe(result["tool"], result.get("args"), result["result"])
+    reply = tool.run(task, **fields)
+    return reply if isinstance(reply, str) else reply | {"task_id": task_id}
+
+
+def enforces(settings: Settings, mode: Mode) -> bool:
+    """An experience's own mode holds in any task that does not merely observe."""
+    return mode == "enforce" or (mode != "observe" and "enforce" in settings.modes.values())
+
+
+def is_enforcing(task: Task) -> bool:
+    return enforces(source_of(library_of(task)).catalog.shelf().settings, history_of(task).state.mode)
+
+
 class Toolbox:
-    """Runs the tools where no host supplies the task, so the agent carries a `task_id`."""
+    """Runs the tools without a host, and keeps the tasks that they start in memory."""
 
     def __init__(self, library: Library, *, mode: Mode | None = None, now: str | None = None) -> None:
         self._library = library
@@ -240,19 +284,7 @@ class Toolbox:
         self._tasks: OrderedDict[str, Task] = OrderedDict()
 
     def run(self, name: str, given: object) -> Reply:
-        tool, fields = _validated(name, given, hosted=False)
-        task_id, results = fields.pop("task_id", None), _tool_results(fields.pop("tool_results", []))
-        if task_id is None and not tool.needs_task:
-            return tool.run(self._library, **fields)
-        task_id, task = self._new_task() if task_id is None else (task_id, self._task(task_id))
-        if results and task.id is not None and history_of(task).state.mode == "enforce":
-            raise ExperienceError(
-                "This task takes tool results from its host only. Leave out `tool_results`."
-            )
-        for result in results:
-            task.observe(result["tool"], result.get("args"), result["result"])
-        reply = tool.run(task, **fields)
-        return reply if isinstance(reply, str) else reply | {"task_id": task_id}
+        return run_without_host(self._library, name, given, start=self._new_task, resume=self._task)
 
     def _new_task(self) -> tuple[str, Task]:
         task_id, task = f"task_{secrets.token_hex(8)}", self._start()
@@ -267,10 +299,7 @@ class Toolbox:
             if arguments.text("task_id", task_id, 200) in self._tasks:
                 self._tasks.move_to_end(task_id)
                 return self._tasks[task_id]
-        try:
-            return resume_task(self._library, task_id)
-        except ExperienceError as error:
-            raise ExperienceError(f"{error} Omit `task_id` to start a new one.") from None
+        return resume_task(self._library, task_id)
 
 
 def _validated(name: str, given: object, *, hosted: bool) -> tuple[Tool, dict[str, Any]]:

@@ -4,10 +4,11 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from starlette.requests import Request
-from starlette.responses import JSONResponse, Response
+from starlette.responses import Response
 from starlette.routing import BaseRoute
 
 from experience_loader.journal.keys import Role
+from experience_loader.values import to_json
 
 
 class Caller(NamedTuple):
@@ -26,8 +27,23 @@ class Refused(Exception):
         self.headers = dict(headers or {})
 
 
+class Answer(NamedTuple):
+    """All that the log and the metrics learn of a request."""
+
+    method: str
+    route: str
+    status: int
+    seconds: float
+    caller: Caller | None
+
+
+def json_response(value: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
+    # A lone surrogate, which a message may quote, becomes its JSON escape.
+    return Response(to_json(value).encode(errors="backslashreplace"), status, headers, "application/json")
+
+
 def refuse_in_json(_: Request, refused: Refused) -> Response:
-    return JSONResponse({"error": str(refused)}, refused.status, refused.headers)
+    return json_response({"error": str(refused)}, refused.status, refused.headers)
 
 
 class Area(NamedTuple):

@@ -1,20 +1,26 @@
 """What every request passes before any route sees it."""
 
 import math
-from collections.abc import Collection, Sequence
-from typing import NamedTuple
+import time
+from collections.abc import Callable, Collection, Sequence
+from typing import Any, NamedTuple
 
+import anyio
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
-from starlette.routing import Router
-from starlette.types import Message, Receive, Scope, Send
+from starlette.routing import Match, Router
+from starlette.types import Lifespan, Message, Receive, Scope, Send
 
-from experience_loader.errors import ExperienceError
-from experience_loader.server.access import Area, Refused
+from experience_loader.errors import ExperienceError, Unavailable
+from experience_loader.server.access import Answer, Area, Refused
 from experience_loader.server.hosts import check_host_and_origin
+from experience_loader.server.logs import logger
 from experience_loader.server.rates import Rates
+
+_BODY_SECONDS = 60
+_METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")
 
 
 class Limits(NamedTuple):
@@ -23,45 +29,59 @@ class Limits(NamedTuple):
     any_address: bool = False
     """Whether it listens beyond loopback, so that any IP address may be its own."""
     body_bytes: int = 4_000_000
-    requests_a_minute: int = 60_000
+    requests_a_minute: int = 12_000
 
 
 class Guarded:
     """The ASGI application of some areas. A request goes to the one with the longest prefix that fits."""
 
-    def __init__(self, areas: Sequence[Area], limits: Limits) -> None:
+    def __init__(
+        self,
+        areas: Sequence[Area],
+        limits: Limits,
+        *,
+        lifespan: Lifespan[Any] | None = None,
+        watch: Callable[[Answer], None] = lambda _: None,
+    ) -> None:
         self.areas = sorted(areas, key=lambda area: -len(area.prefix))
         self._routers = {area.prefix: Router(area.routes, redirect_slashes=False) for area in areas}
+        self._lifespan = Router(lifespan=lifespan).lifespan
         self._limits = limits
         self._rates = Rates(limits.requests_a_minute)
+        self._watch = watch
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
-            return
-        scope["app"] = self  # So that a router raises its 404 and 405, which the area then renders.
-        request = Request(scope, receive)
-        area = next((each for each in self.areas if each.covers(scope["path"])), self.areas[-1])
+        if scope["type"] == "lifespan":
+            await self._lifespan(scope, receive, send)
+        elif scope["type"] == "http":
+            scope["app"] = self  # So that a router raises its 404 and 405, which the area then renders.
+            await self._answer(Request(scope, receive), send)
 
-        async def send_privately(message: Message) -> None:
+    async def _answer(self, request: Request, send: Send) -> None:
+        scope, started, has_answered = request.scope, time.perf_counter(), False
+        area = next((each for each in self.areas if each.covers(scope["path"])), self.areas[-1])
+        method, route = request.method if request.method in _METHODS else "other", _route_of(scope, area)
+        request.state.caller = None
+
+        async def send_and_watch(message: Message) -> None:
+            nonlocal has_answered
             if message["type"] == "http.response.start":
-                headers = MutableHeaders(scope=message)
+                has_answered, headers = True, MutableHeaders(scope=message)
                 headers.setdefault("cache-control", "no-store")
                 headers.setdefault("x-content-type-options", "nosniff")
+                seconds = time.perf_counter() - started
+                self._watch(Answer(method, route, message["status"], seconds, request.state.caller))
             await send(message)
 
         try:
             await self._admit(request, area)
-            await self._routers[area.prefix](scope, await self._whole_body(request), send_privately)
-            return
+            await self._routers[area.prefix](scope, await self._whole_body(request), send_and_watch)
         except ClientDisconnect:
-            return
-        except Refused as error:
-            refused = error
-        except HTTPException as error:
-            refused = Refused(error.status_code, f"{error.detail}.", error.headers)
-        except ExperienceError as error:
-            refused = Refused(400, str(error))
-        await area.refuse(request, refused)(scope, receive, send_privately)
+            pass
+        except Exception as error:
+            if has_answered:
+                raise
+            await area.refuse(request, refusal_for(error))(scope, request.receive, send_and_watch)
 
     async def _admit(self, request: Request, area: Area) -> None:
         check_host_and_origin(request.headers, self._limits.hosts, any_address=self._limits.any_address)
@@ -70,9 +90,9 @@ class Guarded:
         request.state.caller = caller
         # A stranger uses up the rate of its address, never that of a key or of the health checks.
         address = request.client.host if request.client else ""
-        if seconds := self._rates.wait(caller.key_id if caller else f"{is_public} {address}"):
-            wait = str(math.ceil(seconds))
-            raise Refused(429, f"Too many requests. Try again in {wait} s.", {"Retry-After": wait})
+        who = caller.key_id if caller else f"{area.prefix if is_public else 'refused'} {address}"
+        if seconds := math.ceil(self._rates.wait(who)):
+            raise Refused(429, f"Too many requests. Try again in {seconds} s.", {"Retry-After": str(seconds)})
         if caller is None and not is_public:
             message = "This needs a valid key. Send it as `Authorization: Bearer KEY`."
             raise Refused(401, message, {"WWW-Authenticate": "Bearer"})
@@ -82,16 +102,45 @@ class Guarded:
     async def _whole_body(self, request: Request) -> Receive:
         """Read first, so that no route acts on the start of a body that is too large."""
         most, body = self._limits.body_bytes, bytearray()
-        too_large = Refused(413, f"The request is over the limit of {most:,} bytes.")
+        too_large = f"The request is over the limit of {most:,} bytes."
         if int(request.headers.get("content-length", 0)) > most:
-            raise too_large
-        async for chunk in request.stream():
-            body += chunk
-            if len(body) > most:
-                raise too_large
+            raise Refused(413, too_large)
+        with anyio.move_on_after(_BODY_SECONDS) as waiting:
+            async for chunk in request.stream():
+                body += chunk
+                if len(body) > most:
+                    raise Refused(413, too_large)
+        if waiting.cancelled_caught:
+            raise Refused(
+                408, f"The request did not arrive within {_BODY_SECONDS} s.", {"Connection": "close"}
+            )
         unread: list[Message] = [{"type": "http.request", "body": bytes(body)}]
 
         async def receive() -> Message:
             return unread.pop() if unread else await request.receive()
 
         return receive
+
+
+def refusal_for(error: Exception) -> Refused:
+    """What the caller may hear of an error. The rest is for whoever runs the server."""
+    match error:
+        case Refused():
+            return error
+        case HTTPException():
+            return Refused(error.status_code, f"{error.detail}.", error.headers)
+        case Unavailable():
+            logger.error("%s", error)
+            return Refused(
+                503, "The store cannot be reached just now. Try again shortly.", {"Retry-After": "1"}
+            )
+        case ExperienceError():
+            return Refused(400, str(error))
+    logger.error("A request failed.", exc_info=error)
+    return Refused(500, "The server failed. Its log says where.")
+
+
+def _route_of(scope: Scope, area: Area) -> str:
+    """The route's pattern. The path itself may hold a customer's data."""
+    fitting = (route for route in area.routes if route.matches(scope)[0] is not Match.NONE)
+    return getattr(next(fitting, None), "path_format", "other")

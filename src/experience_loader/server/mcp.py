@@ -12,6 +12,9 @@ from mcp.server.stdio import stdio_server
 from experience_loader.errors import ExperienceError
 from experience_loader.tools import TOOLS, Reply, Tool, reply_text
 
+Run = Callable[[str, object, Mapping[str, Any]], Reply]
+"""Takes a tool's name, its arguments and the call's `_meta`."""
+
 # Clients cut a server's instructions at 2 KB, so this is the skill in short.
 INSTRUCTIONS = """\
 Before you act on a task, list what the user wants with track_intent, and call search_experience for each intent, \
@@ -47,8 +50,12 @@ def tool_result(reply: Reply, *, is_error: bool = False) -> types.CallToolResult
     )
 
 
-def build_server(run: Callable[[str, object, Mapping[str, Any]], Reply]) -> Server[object]:
-    """`run` takes a tool's name, its arguments and the call's `_meta`."""
+def build_server(run: Run) -> Server[object]:
+    return build_server_per_request(lambda _: run)
+
+
+def build_server_per_request(run_for: Callable[[Any], Run]) -> Server[object]:
+    """`run_for` takes the HTTP request, which tells whose library is meant."""
 
     async def list_tools(
         _: ServerRequestContext[object], __: types.PaginatedRequestParams | None
@@ -56,8 +63,9 @@ def build_server(run: Callable[[str, object, Mapping[str, Any]], Reply]) -> Serv
         return types.ListToolsResult(tools=[describe(tool, hosted=False) for tool in TOOLS.values()])
 
     async def call_tool(
-        _: ServerRequestContext[object], call: types.CallToolRequestParams
+        context: ServerRequestContext[object], call: types.CallToolRequestParams
     ) -> types.CallToolResult:
+        run = run_for(context.request)
         try:
             return tool_result(
                 await anyio.to_thread.run_sync(run, call.name, call.arguments, call.meta or {})

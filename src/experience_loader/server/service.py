@@ -1,12 +1,23 @@
 """What a server serves: the users of one location, their keys and their libraries."""
 
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
 
-from experience_loader.errors import ExperienceError
+from experience_loader.errors import ExperienceError, Unavailable
 from experience_loader.format.settings import Mode
 from experience_loader.journal.keys import digest_of, has_many_users, open_keyring
-from experience_loader.library import Library, source_of
+from experience_loader.journal.log import task_lifetime
+from experience_loader.library import Library, library_around, source_of
 from experience_loader.server.access import Caller, Refused
+from experience_loader.server.metrics import Metrics
+from experience_loader.server.tasks import Tasks, UnknownTask, find_log
+from experience_loader.source import Source
+from experience_loader.stores import open_store
+from experience_loader.tools import Reply, run_without_host
+
+_NO_LIBRARY = "This key's user has no library on this server."
 
 
 class Service:
@@ -21,40 +32,97 @@ class Service:
         mode: Mode | None = None,
         now: str | None = None,
     ) -> None:
-        self.mode: Mode = mode or "advise"
-        self.now = now
+        task_lifetime()  # A wrong setting should fail here, not at the first task.
+        self.tasks = Tasks(mode or "advise", now)
+        self.metrics = Metrics()
+        self.keyring = open_keyring(location)
         self._location, self._encoder = location, encoder
-        self._keyring = open_keyring(location)
         self._has_many_users = has_many_users(location)
         self._was_closed = False
         self._lock = threading.Lock()
         self._libraries: dict[str, Library] = {}
         self._owner: str | None = None
-        if not self._has_many_users or self.is_open():
+        if self.is_open() or not self._has_many_users:
             library = Library(location, user=user, encoder=encoder)
+            library.task(mode=mode, now=now)  # So that `enforce` refuses a broken library now.
             self._owner = source_of(library).catalog.store.user
-            self._libraries[self._owner] = library
+            self._keep(self._owner, library)
 
     def is_open(self) -> bool:
         """Until the first key is created. Revoking keys does not open it again."""
-        self._was_closed = self._was_closed or bool(self._keyring.keys())
+        if not self._was_closed and self.keyring.keys():
+            self._was_closed = True
         return not self._was_closed
 
     def identify(self, secret: str | None) -> Caller | None:
         """The keys are asked each time, so a revoked one fails at once, on every replica."""
         if secret is None:
             return Caller(self._owner, "agent") if self._owner and self.is_open() else None
-        key = self._keyring.find(digest_of(secret))
+        key = self.keyring.find(digest_of(secret))
         return Caller(key.user, key.role, key.id) if key and key.revoked is None else None
 
     def library(self, user: str) -> Library:
-        if user not in self._libraries:
-            if not user or not self._has_many_users:
-                raise Refused(403, "This key's user has no library on this server.")
-            try:
-                library = Library(self._location, user=user, encoder=self._encoder)
-            except ExperienceError:  # Its message may name the other users.
-                raise Refused(403, "This key's user has no library on this server.") from None
-            with self._lock:
-                self._libraries.setdefault(user, library)
-        return self._libraries[user]
+        if user in self._libraries:
+            return self._libraries[user]
+        if not user or not self._has_many_users:
+            raise Refused(403, _NO_LIBRARY)
+        self._check_workspace()
+        try:
+            store = open_store(self._location, user)
+        except Unavailable:
+            raise
+        except ExperienceError:  # Its message names the other users.
+            raise Refused(403, _NO_LIBRARY) from None
+        return self._keep(user, library_around(Source(store, self._encoder)))
+
+    @contextmanager
+    def using(self, caller: Caller) -> Iterator[Library]:
+        """The caller's library. What goes wrong with it is told apart from what is wrong with the request."""
+        library = self.library(caller.user)
+        _check_usable(library, fresh=False)
+        try:
+            yield library
+        except UnknownTask as error:
+            raise Refused(404, str(error)) from None
+        except Unavailable:
+            raise
+        except ExperienceError:
+            _check_usable(library, fresh=True)
+            raise
+
+    def run_tool(self, library: Library, name: str, given: object) -> Reply:
+        start, resume = partial(self.tasks.start_unhosted, library), partial(self.tasks.resume, library)
+        return run_without_host(library, name, given, start=start, resume=resume)
+
+    def check_ready(self) -> None:
+        """One user's broken files do not make a server of many unready."""
+        self.keyring.find("")
+        if self._has_many_users:
+            self._check_workspace()
+        for library in list(self._libraries.values())[:1]:
+            if not self._has_many_users:
+                _check_usable(library, fresh=False)
+            with suppress(UnknownTask):
+                find_log(library, "")
+
+    def _check_workspace(self) -> None:
+        """A workspace that has come to look like one library would be given to every user."""
+        with suppress(ExperienceError):
+            if has_many_users(self._location):
+                return
+        raise Unavailable("The workspace is gone, or has come to look like a single library.")
+
+    def _keep(self, user: str, library: Library) -> Library:
+        with self._lock:
+            if user not in self._libraries:
+                source_of(library).searcher().warm_up()
+            return self._libraries.setdefault(user, library)
+
+
+def _check_usable(library: Library, *, fresh: bool) -> None:
+    try:
+        source_of(library).catalog.shelf(fresh=fresh)
+    except Unavailable:
+        raise
+    except ExperienceError as error:
+        raise Refused(503, f"The library cannot be used. {error}") from None

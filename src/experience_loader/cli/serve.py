@@ -1,0 +1,96 @@
+"""`serve`."""
+
+import re
+
+import click
+
+from experience_loader.cli import options
+from experience_loader.errors import ExperienceError
+from experience_loader.folders import nearest_library
+from experience_loader.format.settings import Mode
+
+
+def _host_names(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> list[str]:
+    for name in given:
+        if not re.fullmatch(r"[\w.-]+", name, re.ASCII):
+            raise click.BadParameter(f"Give a name alone, such as experience.example.com, not {name!r}.")
+    return [name.lower().removesuffix(".") for name in given]
+
+
+@click.command("serve")
+@click.option("--host", default="127.0.0.1", show_default=True, help="Any but loopback needs a key first.")
+@click.option(
+    "--port", type=click.IntRange(0, 65535), default=8765, show_default=True, help="0 takes a free one."
+)
+@click.option(
+    "--allow-host",
+    "names",
+    multiple=True,
+    metavar="NAME",
+    callback=_host_names,
+    help="A DNS name by which clients reach the server. Repeat for more.",
+)
+@click.option(
+    "--rate-limit",
+    type=click.IntRange(1, 10**9),
+    metavar="N",
+    default=12_000,
+    show_default=True,
+    help="Requests a minute for each key.",
+)
+@click.option(
+    "--body-limit",
+    type=click.IntRange(1),
+    metavar="BYTES",
+    default=4_000_000,
+    show_default=True,
+    help="The largest request.",
+)
+@options.mode
+@options.now
+@options.encoder
+@options.location
+@click.option("--user", help="Whom to serve while there is no key, and whose a single library is.")
+def serve_command(
+    host: str,
+    port: int,
+    names: list[str],
+    rate_limit: int,
+    body_limit: int,
+    mode: Mode | None,
+    now: str | None,
+    encoder: str | None,
+    location: str | None,
+    user: str | None,
+) -> None:
+    """Serve a team over HTTP: MCP at /mcp, and the JSON API that /openapi.json describes."""
+    from experience_loader.journal.keys import open_keyring
+    from experience_loader.server.hosts import is_loopback
+
+    location = location or str(nearest_library())
+    is_local = is_loopback(host)
+    # A name means that a proxy brings others to the loopback address.
+    if (names or not is_local) and all(key.revoked for key in open_keyring(location).keys()):  # noqa: SIM118
+        raise ExperienceError(
+            "Without a key, the server listens on loopback only and takes no --allow-host. "
+            "Create one with `experience-loader keys add`."
+        )
+
+    from experience_loader.server import running
+    from experience_loader.server.app import build_app
+    from experience_loader.server.guards import Limits
+    from experience_loader.server.logs import log_to_stderr, logger
+    from experience_loader.server.pages.routes import page_area
+    from experience_loader.server.service import Service
+
+    with running.listen(host, port) as listener:
+        log_to_stderr()
+        service = Service(location, user=user, encoder=encoder, mode=mode, now=now)
+        limits = Limits([*names, host.lower()], not is_local, body_limit, rate_limit)
+        app = build_app(service, limits, [page_area(service.identify, service.library)])
+        access = (
+            "open to this machine as an agent, until a key is added" if service.is_open() else "keys needed"
+        )
+        click.echo(f"Serving on {running.url_of(listener)} ({access})")
+        running.run(app, listener)
+    logger.info("Stopped.")

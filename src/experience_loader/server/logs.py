@@ -1,0 +1,50 @@
+"""The server's log: a line of JSON for each request, and nothing that a caller sent."""
+
+import json
+import logging
+import re
+import traceback
+from datetime import UTC, datetime
+
+from experience_loader.server.access import Answer
+
+logger = logging.getLogger("experience_loader.server")
+"""What is logged here is written as it is, so it must hold no customer's data."""
+
+
+def log_answer(answer: Answer) -> None:
+    fields = {
+        "method": answer.method,
+        "route": answer.route,
+        "status": answer.status,
+        "ms": round(answer.seconds * 1000, 1),
+        "key": answer.caller.key_id or None if answer.caller else None,
+    }
+    logger.info("request", extra={"fields": fields})
+
+
+def log_to_stderr() -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(_Discreet())
+    logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
+    logging.captureWarnings(True)
+    logger.setLevel(logging.INFO)
+
+
+class _Discreet(logging.Formatter):
+    """Any other message, and any exception's, may quote a request. They are reduced to where they arose."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        at = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
+        line: dict[str, object] = {"time": at, "level": record.levelname.lower()}
+        if record.name == logger.name:
+            line |= {"message": record.getMessage(), **getattr(record, "fields", {})}
+        elif record.name == "experience_loader":  # Our own messages keep their data in their arguments.
+            line["message"] = re.sub(r"%\w", "...", str(record.msg))
+        else:
+            line["message"] = f"{record.name} reported something at {record.filename}:{record.lineno}"
+        if record.exc_info and (error := record.exc_info[1]):
+            line["error"] = type(error).__name__
+            frames = traceback.extract_tb(error.__traceback__)
+            line["trace"] = [f"{frame.filename}:{frame.lineno} {frame.name}" for frame in frames]
+        return json.dumps(line)
