@@ -12,6 +12,7 @@ from helpers import see_reservation, write_library
 
 from experience_loader import ExperienceError, Library
 from experience_loader.journal import sqlite
+from experience_loader.library import resume_task
 from experience_loader.task import history_of
 
 WRITER = """
@@ -108,6 +109,14 @@ def test_a_new_migration_keeps_old_tasks_and_an_old_release_refuses_the_result(r
         assert Library(root).task(id="t").ledger()["intents"][0]["text"] == "kept"
     with pytest.raises(ExperienceError, match="newer experience-loader"):
         Library(root).task(id="t")
+
+
+def test_a_task_that_enforce_refused_to_start_cannot_be_resumed(tmp_path):
+    library = Library(write_library(tmp_path, {"broken": "## Situation\n- It. `when: a =`"}))
+    with pytest.raises(ExperienceError, match="enforce cannot start"):
+        library.task(id="t", mode="enforce")
+    with pytest.raises(ExperienceError, match="unknown"):
+        resume_task(library, "t")
 
 
 def test_a_damaged_database_is_named_and_left_alone(root):

@@ -10,7 +10,7 @@ from experience_loader.errors import ExperienceError
 from experience_loader.events import Configured, HostFacts
 from experience_loader.format.settings import Mode, parse_mode
 from experience_loader.history import History
-from experience_loader.journal.log import MemoryLog
+from experience_loader.journal.log import MemoryLog, unknown_task
 from experience_loader.replies import SearchResult, read_reply, search_reply
 from experience_loader.source import Source
 from experience_loader.stores import open_store
@@ -104,10 +104,13 @@ def library_around(source: Source) -> Library:
     return library
 
 
-def resume_task(library: Library, task_id: str) -> Task:
+def resume_task(library: Library, task_id: str, *, if_refused_too: bool = False) -> Task:
     """A stored task as it stands. Unlike `Library.task`, this starts nothing, so an unknown id is an error."""
     source = source_of(library)
     log = source.journal.resume(arguments.text("task id", task_id, 200))
     history = History(log, source.catalog.shelf().settings, source.counters if library._counted else None)
     with history.current():
+        # One that `enforce` refused to start has no events, and would quietly go on in `advise`.
+        if not history.events and not if_refused_too:
+            raise unknown_task(task_id)
         return Task(source, history, task_id)

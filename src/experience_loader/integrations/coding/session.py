@@ -50,7 +50,7 @@ def answer(
         if not source_of(library).broken(source_of(library).catalog.shelf()):
             raise
         # One broken experience must not switch the others off.
-        task = resume_task(library, session)
+        task = resume_task(library, session, if_refused_too=True)
         notice = {"systemMessage": f"experience-loader is in {history_of(task).state.mode} mode. {error}"}
 
     if is_prompt:

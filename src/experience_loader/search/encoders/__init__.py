@@ -1,12 +1,17 @@
 """Encoders turn texts into vectors. Each kind is imported only when it is chosen."""
 
 import os
+import threading
+from weakref import WeakValueDictionary
 
 from experience_loader.search.encoders import models
 from experience_loader.search.encoders.protocol import Encoder
 
 DEFAULT = models.DEFAULT
 NONE = "none"
+
+_open: WeakValueDictionary[str, Encoder] = WeakValueDictionary()
+_opening: dict[str, threading.Lock] = {}
 
 
 def choose_encoder(named: str | None) -> str:
@@ -21,11 +26,20 @@ def is_at_hand(name: str) -> bool:
 
 def open_encoder(name: str) -> Encoder:
     if not _is_url(name):
-        return models.open_model(name)
+        return _shared_model(name)
     from experience_loader.search.encoders.endpoint import EndpointEncoder
 
     model, key = (os.environ.get(f"EXPERIENCE_ENCODER_{part}", "").strip() for part in ("MODEL", "KEY"))
     return EndpointEncoder(name, model=model, key=key)
+
+
+def _shared_model(name: str) -> Encoder:
+    """A server opens a library for each user, and they must not each load the model."""
+    key = str(models.converted_folder(name))
+    with _opening.setdefault(key, threading.Lock()):
+        encoder = _open.get(key) or models.open_model(name)
+        _open[key] = encoder
+        return encoder
 
 
 def _is_url(name: str) -> bool:

@@ -25,12 +25,12 @@ _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 
 
 def is_converted(name: str) -> bool:
-    return os.path.isdir(_converted_folder(name))  # noqa: PTH112 - Path.is_dir raises if we may not look.
+    return os.path.isdir(converted_folder(name))  # noqa: PTH112 - Path.is_dir raises if we may not look.
 
 
 def open_model(name: str) -> Encoder:
     """The model in the folder, or with the hub id, `name`."""
-    target = _converted_folder(name)
+    target = converted_folder(name)
     if encoder := _open_if_whole(target):
         return encoder
     try:
@@ -84,7 +84,7 @@ def _open_if_whole(folder: Path) -> Encoder | None:
         return None
 
 
-def _converted_folder(name: str) -> Path:
+def converted_folder(name: str) -> Path:
     origin = name
     if folder := _named_folder(name):
         files = [folder / file for file in (*REQUIRED_FILES, *OPTIONAL_FILES)]
