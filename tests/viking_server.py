@@ -90,7 +90,10 @@ class Viking:
         return made["user_key"], self._workspace / "viking" / account / "user" / "alice" / "memories"
 
     def import_pack(self, key, pack):
-        """Only for a user with no memories: a pack never goes over what is there."""
+        """A pack never goes over what is there, so a new user's empty folder has to make way."""
+        memories = "viking://user/alice/memories"
+        assert self.call(key, "GET", "fs/ls", params={"uri": memories}) == []
+        self.call(key, "DELETE", "fs", params={"uri": memories, "recursive": True})
         upload = self.call(
             key, "POST", "resources/temp_upload", files={"file": (pack.name, pack.read_bytes())}
         )

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
-from experience_loader.errors import ExperienceError
+from experience_loader.errors import ExperienceError, Unavailable
 from experience_loader.stores.layout import DRAWERS, stays_inside
 from experience_loader.stores.protocol import Store
 
@@ -44,8 +44,9 @@ def copy_library(source: Store, target: Store) -> Copied:
                 path = giving.path.format(name)
                 try:
                     is_new = path not in ruled_on and _copy(name, giving, taking, _folded(name) in taken)
+                except Unavailable:
+                    raise
                 except ExperienceError as error:
-                    giving.names(), taking.names()  # If a whole store has failed, this ends the copy.
                     result.left_out[path] = str(error)
                 else:
                     (result.copied if is_new else result.present).append(path)
@@ -69,8 +70,8 @@ def _read_if_there(part: _Part, name: str) -> bytes | None:
     """Only the store knows whether `Refund` and `refund` are one file."""
     try:
         return part.read(name)
-    except ExperienceError:
-        if name in part.names():
+    except ExperienceError as error:
+        if isinstance(error, Unavailable) or name in part.names():
             raise
         return None
 

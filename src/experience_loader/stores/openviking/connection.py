@@ -6,13 +6,13 @@ from typing import Any
 
 import httpx2
 
-from experience_loader.errors import ExperienceError
+from experience_loader.errors import ExperienceError, Unavailable
 from experience_loader.format.text import shorten
 from experience_loader.stores.openviking.outage import Outage
 
 KEY, ACCOUNT = "OPENVIKING_API_KEY", "OPENVIKING_ACCOUNT"
 CONNECT_SECONDS, READ_SECONDS, WRITE_SECONDS = 3.0, 10.0, 60.0
-PROBE_SECONDS = 1.0
+PROBE_SECONDS, PATIENT_EVERY = 1.0, 6
 READ_PAUSES, WRITE_PAUSES = (0.1, 0.4), (0.1, 0.2, 0.5, 1.0, 2.0, 4.0, 8.0)
 _PASSING_TROUBLE = (429, 500, 502, 503, 504)
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
@@ -58,7 +58,7 @@ class Connection:
         return f"OpenViking at {self.address} {what}"
 
     def not_understood(self) -> ExperienceError:
-        return ExperienceError(f"{self.address} does not answer as OpenViking does. Check the library's URL.")
+        return Unavailable(f"{self.address} does not answer as OpenViking does. Check the library's URL.")
 
     def _identify(self, account: str, user: str | None) -> tuple[str, str]:
         health = fields_of(self._request("GET", "/health"))
@@ -83,8 +83,9 @@ class Connection:
         self._outage.fail_during_pause()
         started = time.monotonic()
         try:
-            if self._outage.is_on:
-                self._send("GET", "/health", PROBE_SECONDS)
+            if failures := self._outage.failures:
+                # Now and then it gets the full time, or a server that is merely slow would never be back.
+                self._send("GET", "/health", PROBE_SECONDS if failures % PATIENT_EVERY else READ_SECONDS)
                 self._outage.end()
             response = self._send_patiently(method, path, **content)
         except httpx2.TimeoutException:
@@ -97,7 +98,7 @@ class Connection:
             trouble = f"failed ({self._detail(_error_in(response).get('message') or response.status_code)})"
         message = self.say(f"{trouble}. Check that it is running and well.")
         self._outage.note(message, time.monotonic() - started)
-        raise ExperienceError(message)
+        raise Unavailable(message)
 
     def _send_patiently(self, method: str, path: str, **content: Any) -> httpx2.Response:
         """A change is repeated only if the server says that it made none: a second could undo another's."""
@@ -133,7 +134,7 @@ class Connection:
 
     def _key_refused(self) -> ExperienceError:
         what = "refused the key" if self._key else "needs a key"
-        return ExperienceError(self.say(f"{what}. Set {KEY} to a user's key."))
+        return Unavailable(self.say(f"{what}. Set {KEY} to a user's key."))
 
     def _detail(self, said: object) -> str:
         return shorten(str(said).replace(self._key, "***") if self._key else str(said), 200).rstrip(".")

@@ -30,7 +30,8 @@ class Content(NamedTuple):
         end = whole.index(document.body, min(start, len(whole))) + len(document.body)
         trailers = parse_document("", whole[end:].encode()).fields
         fields = {key: value for key, value in trailers.items() if value not in (None, [])}
-        return Content(whole[:end].strip(), {"version": 1} | fields)
+        fields.setdefault("version", 1)
+        return Content(whole[:end].strip(), fields)
 
     def to_send(self) -> str:
         """UTF-8 with one trailer, which is all that the server reads as it was meant."""

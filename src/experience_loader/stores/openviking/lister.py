@@ -1,5 +1,6 @@
 """Lists the server's folders in full, and as cheaply as it can be done."""
 
+import math
 import time
 from collections.abc import Iterator
 from datetime import datetime
@@ -14,7 +15,9 @@ from experience_loader.stores.openviking.connection import Connection, Refusal, 
 
 PAGE = 5_000
 MANY = 100  # From here on, a listing costs the server much more than asking whether it has changed.
-RELIST_SECONDS = 300  # Only a full listing shows a file that was replaced with an older one on its disk.
+RELIST_SECONDS = (
+    300  # For storage whose folders have no time of their own, and files restored with an old one.
+)
 _TICK_SECONDS = 2  # Times are cut to whole seconds, those of files as well as the server's own.
 _TRIES = 5
 
@@ -28,8 +31,16 @@ class Entry(NamedTuple):
     """Any later edit will show in `modified`."""
 
 
+class _Page(NamedTuple):
+    entries: list[Entry]
+    server_time: float
+    has_more: bool | None
+    """None from release 0.4, which does not say."""
+
+
 class _Listing(NamedTuple):
     entries: list[Entry]
+    folder_modified: float
     made_at: float
 
 
@@ -50,63 +61,82 @@ class Lister:
 
     def _entries(self, uri: str) -> list[Entry]:
         try:
-            known = self._long_listings.pop(uri, None)
-            if known and time.monotonic() - known.made_at < RELIST_SECONDS and self._is_current(uri, known):
+            if (known := self._long_listings.pop(uri, None)) and self._is_current(uri, known):
                 self._long_listings[uri] = known
                 return known.entries
-            return self._list(uri)
+            entries, began, _ = self._list(uri)
+            if len(entries) > MANY and all(entry.is_settled for entry in entries):
+                modified = self._folder_modified(uri)
+                if began - modified >= _TICK_SECONDS:
+                    self._long_listings[uri] = _Listing(entries, modified, time.monotonic())
+            return entries
         except Refusal as refusal:
             if refusal.code != "NOT_FOUND":
                 raise
             return []  # A folder is made by its first write.
 
     def _is_current(self, uri: str, known: _Listing) -> bool:
-        """One short reply shows that there are as many entries as before, and that no file is newer."""
-        last, _ = self._page(uri, sort_by="mtime", offset=len(known.entries) - 1, limit=2)
-        newest = max((entry.modified for entry in known.entries if not entry.is_folder), default=None)
-        return [entry.modified for entry in last] == [newest]
+        """The folder's own time shows a file that came or went, and the newest file's shows an edit."""
+        if (
+            time.monotonic() - known.made_at > RELIST_SECONDS
+            or self._folder_modified(uri) != known.folder_modified
+        ):
+            return False
+        folders = sum(entry.is_folder for entry in known.entries)  # They are listed first.
+        first = self._page(uri, sort_by="mtime", sort_order="desc", limit=folders + 1)
+        return _newest(first.entries) == _newest(known.entries)
 
-    def _list(self, uri: str) -> list[Entry]:
-        for _ in range(_TRIES):
-            entries, has_more = self._page(uri, sort_by="name", limit=PAGE)
+    def _folder_modified(self, uri: str) -> float:
+        status = fields_of(self._connection.get("fs/stat", uri=uri)).get("result")
+        return _modified(status, math.inf)
+
+    def _list(self, uri: str) -> _Page:
+        for _try in range(_TRIES):
+            entries, began, has_more = first = self._page(uri, sort_by="name", limit=PAGE)
             if has_more is None:
-                return self._without_offsets(uri, entries)
+                return self._without_offsets(uri, first)
             while has_more:
                 # Pages overlap by one entry. If that differs, the folder has shifted and one could be missed.
-                page, has_more = self._page(uri, sort_by="name", offset=len(entries) - 1, limit=PAGE)
-                if len(page) < 2 or page[0].name != entries[-1].name:
+                more, _, has_more = self._page(uri, sort_by="name", offset=len(entries) - 1, limit=PAGE)
+                if len(more) < 2 or more[0].name != entries[-1].name:
                     break
-                entries += page[1:]
+                entries += more[1:]
             else:
-                if len(entries) > MANY and all(entry.is_settled for entry in entries):
-                    self._long_listings[uri] = _Listing(entries, time.monotonic())
-                return entries
+                return _Page(entries, began, False)
         raise ExperienceError(self._connection.say(f"kept changing {uri} while it was listed. Try again."))
 
-    def _without_offsets(self, uri: str, entries: list[Entry]) -> list[Entry]:
+    def _without_offsets(self, uri: str, page: _Page) -> _Page:
         """Release 0.4 ignores an offset, so it is asked for more until there is room to spare."""
         limit = PAGE
-        while len(entries) >= limit:
+        while len(page.entries) >= limit:
             limit *= 4
-            entries, _ = self._page(uri, limit=limit)
-        return entries
+            page = self._page(uri, limit=limit)
+        return page
 
-    def _page(self, uri: str, **which: object) -> tuple[list[Entry], bool | None]:
+    def _page(self, uri: str, **which: object) -> _Page:
         response = self._connection.get("fs/ls", uri=uri, output="original", show_all_hidden=True, **which)
         fields, now = fields_of(response), _server_time(response)
         try:
-            return [_entry(listed, now) for listed in fields["result"]], fields.get("has_more")
+            return _Page([_entry(listed, now) for listed in fields["result"]], now, fields.get("has_more"))
         except (AttributeError, KeyError, TypeError, ValueError):
             raise self._connection.not_understood() from None
 
 
 def _entry(listed: dict[str, Any], now: float) -> Entry:
-    try:
-        modified = datetime.fromisoformat(listed["modTime"]).timestamp()
-    except (KeyError, TypeError, ValueError):
-        modified = now
+    modified = _modified(listed, now)
     name, size = listed["uri"].rstrip("/").rpartition("/")[2], int(listed.get("size") or 0)
     return Entry(name, bool(listed["isDir"]), size, modified, now - modified >= _TICK_SECONDS)
+
+
+def _modified(listed: Any, otherwise: float) -> float:
+    try:
+        return datetime.fromisoformat(listed["modTime"]).timestamp()
+    except (KeyError, TypeError, ValueError):
+        return otherwise
+
+
+def _newest(entries: list[Entry]) -> float | None:
+    return max((entry.modified for entry in entries if not entry.is_folder), default=None)
 
 
 def _server_time(response: httpx2.Response) -> float:

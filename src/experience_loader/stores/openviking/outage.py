@@ -6,7 +6,7 @@ import math
 import time
 from contextlib import suppress
 
-from experience_loader.errors import ExperienceError
+from experience_loader.errors import Unavailable
 from experience_loader.folders import cache_folder
 
 PAUSE_PER_SECOND_LOST = 10
@@ -20,27 +20,23 @@ class Outage:
         self._file = (
             cache_folder() / "openviking-v1" / f"outage-{hashlib.sha256(address.encode()).hexdigest()[:24]}"
         )
-        self._until, self._message = 0.0, ""
+        self.failures, self._until, self._message = 0, 0.0, ""
         with suppress(OSError, ValueError, TypeError):
-            until, message = json.loads(self._file.read_bytes())
-            self._until, self._message = float(until), str(message)
-
-    @property
-    def is_on(self) -> bool:
-        return bool(self._message)
+            failures, until, message = json.loads(self._file.read_bytes())
+            self.failures, self._until, self._message = int(failures), float(until), str(message)
 
     def fail_during_pause(self) -> None:
         if 0 < (left := self._until - time.time()) <= LONGEST_PAUSE_SECONDS:  # The clock may have been set.
-            raise ExperienceError(f"{self._message} It will be asked again in {math.ceil(left)} s.")
+            raise Unavailable(f"{self._message} It will be asked again in {math.ceil(left)} s.")
 
     def note(self, message: str, seconds_lost: float) -> None:
         pause = min(seconds_lost * PAUSE_PER_SECOND_LOST, LONGEST_PAUSE_SECONDS) if seconds_lost > 0.1 else 0
-        self._until, self._message = time.time() + pause, message
+        self.failures, self._until, self._message = self.failures + 1, time.time() + pause, message
         with suppress(OSError):
             self._file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self._file.write_text(json.dumps([self._until, message]), encoding="utf-8")
+            self._file.write_text(json.dumps([self.failures, self._until, message]), encoding="utf-8")
 
     def end(self) -> None:
-        self._until, self._message = 0.0, ""
+        self.failures, self._until = 0, 0.0
         with suppress(OSError):
             self._file.unlink()

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from urllib.parse import quote
 
 from experience_loader import limits
-from experience_loader.errors import ExperienceError
+from experience_loader.errors import ExperienceError, Unavailable
 from experience_loader.folders import cache_folder, state_folder
 from experience_loader.format.filenames import is_safe_name
 from experience_loader.format.uris import Kind
@@ -126,7 +126,8 @@ class OpenVikingStore:
                 raise ExperienceError("OpenViking cannot keep this name. Use letters, digits, _ and -.")
             stored = self._change(kind, name, path, data)
         except ExperienceError as error:
-            raise ExperienceError(f"{kind}/{path} was not written as planned. {error}") from None
+            sort = Unavailable if isinstance(error, Unavailable) else ExperienceError
+            raise sort(f"{kind}/{path} was not written as planned. {error}") from None
         mirror.note(name, path, stored)
         self._seen.files[kind, name] = stored
 
