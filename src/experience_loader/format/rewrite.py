@@ -39,6 +39,18 @@ class Rewrite:
             self._ends[number - 1], ends[-1] = self._line_end, ""
         self._rows[number:number], self._ends[number:number] = rows, ends
 
+    def splice(self, start: int, end: int, rows: list[str]) -> None:
+        """Put `rows` in place of those after row `start`, up to row `end`."""
+        shared = min(end - start, len(rows))
+        self._rows[start : start + shared] = rows[:shared]
+        start += shared
+        if rows[shared:]:
+            self.insert_after(start, rows[shared:])
+        elif start < end:
+            if start and not self._ends[end - 1]:  # The file had no final line end, and still has none.
+                self._ends[start - 1] = ""
+            del self._rows[start:end], self._ends[start:end]
+
     def update_trailer(self, backlinks: Sequence[dict[str, Any]], *, next_version: bool) -> None:
         """Add the backlinks and raise the version, if the file has a trailer."""
         text = self._text()

@@ -99,6 +99,18 @@ def accept(library: Library, proposals: Iterable[Proposal], *, only_clean: bool 
     return rulings
 
 
+def commit(library: Library, proposal: Proposal) -> Change:
+    """Apply a reviewer's own change, which never waited. It is in the history like any other."""
+    store = _store(library)
+    with store.writing():
+        writer = _Writer(store)
+        if conflicts := writer.files.conflicts(proposal.edits):
+            raise ExperienceError(f"Conflict: {conflicts[0]} Nothing was written.")
+        change = writer.commit(proposal.id, proposal.name, proposal.edits, proposal=proposal)
+    source_of(library).catalog.shelf(fresh=True)
+    return change
+
+
 def accept_clean(library: Library, proposals: Iterable[Proposal]) -> list[Ruling]:
     """`--accept`: take the proposals that lint clean and stop no accepted call in a passing run."""
     return accept(library, proposals, only_clean=True)

@@ -23,23 +23,9 @@ def edited(data: bytes | None, typed: str, *, next_version: bool) -> bytes:
     old, new = editable(data).split("\n"), text.split("\n")
     if old == new:
         return data
-    rewrite = _Splice(data)
+    rewrite = Rewrite(data)
     for tag, start, end, new_start, new_end in reversed(SequenceMatcher(None, old, new).get_opcodes()):
         if tag != "equal":
             rewrite.splice(start, end, new[new_start:new_end])
     rewrite.update_trailer([], next_version=next_version)
     return rewrite.to_bytes()
-
-
-class _Splice(Rewrite):
-    def splice(self, start: int, end: int, rows: list[str]) -> None:
-        """Put `rows` in place of those after row `start`, up to row `end`."""
-        shared = min(end - start, len(rows))
-        self._rows[start : start + shared] = rows[:shared]
-        start += shared
-        if rows[shared:]:
-            self.insert_after(start, rows[shared:])
-        elif start < end:
-            if start and not self._ends[end - 1]:  # The file had no final line end, and still has none.
-                self._ends[start - 1] = ""
-            del self._rows[start:end], self._ends[start:end]

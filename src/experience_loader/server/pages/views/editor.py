@@ -12,7 +12,7 @@ from experience_loader.format.filenames import is_safe_name
 from experience_loader.format.problems import Problem
 from experience_loader.gate.rules import Rule
 from experience_loader.lint import lint_rule
-from experience_loader.proposals import Edit, Proposal, records
+from experience_loader.proposals import Edit, Proposal, review
 from experience_loader.server.pages.diffs import diffs_of
 from experience_loader.server.pages.editing import editable, edited
 from experience_loader.server.pages.moments import open_recording, replayed_key, stored_key
@@ -75,7 +75,7 @@ def _write(visit: Visit, edit: Edit) -> Redirect:
     if edit.action == "keep":
         return Redirect(link("experience", name=edit.name))
     kind = "new" if edit.before is None else "change"
-    change = _commit(visit, Proposal(name=edit.name, kind=kind, edits=[edit], origin=EDITOR))
+    change = review.commit(visit.library, Proposal(name=edit.name, kind=kind, edits=[edit], origin=EDITOR))
     return Redirect(link("experience", name=edit.name, done=change.id))
 
 
@@ -88,21 +88,10 @@ def _accept_edited(visit: Visit, proposal: Proposal, edit: Edit) -> Redirect:
         ]
         notes = [*proposal.notes, "It was edited in review."]
         # The replay result was that of the other text.
-        change = _commit(visit, replace(proposal, id="", edits=edits, notes=notes, replay=None))
+        change = review.commit(visit.library, replace(proposal, id="", edits=edits, notes=notes, replay=None))
         with visit.store.writing():
             visit.store.write_record("pending", proposal.id, None)
     return Redirect(link("review", id=visit.text("then"), done=change.id))
-
-
-def _commit(visit: Visit, proposal: Proposal) -> records.Change:
-    with visit.store.writing():
-        records.save(visit.store, "pending", proposal)
-    try:
-        return apply(visit, proposal)
-    except ExperienceError:
-        with visit.store.writing():
-            visit.store.write_record("pending", proposal.id, None)
-        raise
 
 
 def _file(visit: Visit) -> _File:

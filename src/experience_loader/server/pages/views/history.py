@@ -44,11 +44,6 @@ def just_done(visit: Visit, changes: list[Change]) -> Change | None:
     return next((each for each in changes if each.id == visit.text("done")), None)
 
 
-def latest_for(visit: Visit, name: str) -> Change:
-    """A change has its proposal's id only the first time that the same edit is made."""
-    return next(each for each in review.history(visit.library) if each.name == name)
-
-
 def change_named(changes: list[Change], change_id: str) -> Change:
     for each in changes:
         if each.id == change_id:

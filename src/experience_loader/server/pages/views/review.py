@@ -8,7 +8,7 @@ from experience_loader.proposals import Proposal, review
 from experience_loader.proposals.files import Files
 from experience_loader.proposals.records import Change, load_proposal, load_proposals, save
 from experience_loader.server.pages.diffs import diffs_of
-from experience_loader.server.pages.views.history import change_named, just_done, latest_for
+from experience_loader.server.pages.views.history import change_named, just_done
 from experience_loader.server.pages.visit import Page, Redirect, Visit, link
 
 EDITOR = "the editor"
@@ -94,7 +94,10 @@ def apply(visit: Visit, proposal: Proposal) -> Change:
     (ruling,) = review.accept(visit.library, [proposal])
     if ruling.reasons:
         raise ExperienceError(" ".join(ruling.reasons))
-    return latest_for(visit, proposal.name)
+    # A change has its proposal's id only the first time that the same edit is made.
+    return next(
+        change for change in review.history(visit.library) if list(change.edits) == list(proposal.edits)
+    )
 
 
 def waiting_proposal(visit: Visit, proposal_id: str) -> Proposal:

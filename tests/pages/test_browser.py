@@ -1,0 +1,309 @@
+"""The real commands, used through real Chromium."""
+
+import json
+import shutil
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+from conftest import missing
+from helpers import CHANGE_FLIGHTS, case, reservation, run_cli, see_reservation, write_library
+from learning.recordings import agent, call, save, shop, user
+from pages.visiting import proposals_in, running_ui
+from playwright.sync_api import expect, sync_playwright
+from server.serving import add_key, serving
+
+from experience_loader import Library
+from experience_loader.library import source_of
+from experience_loader.proposals import Edit, Proposal, Replay, records, review
+
+OFFLINE = (
+    "--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update "
+    "--disable-sync"
+)
+expect.set_options(timeout=30_000)
+
+
+# Not for the session: while Playwright runs, its event loop is in the way of other tests' loops.
+@pytest.fixture(scope="module")
+def browser():
+    path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    if path is None:
+        missing("Chromium on PATH, which .ci/chromium installs")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=OFFLINE.split())
+
+
+@pytest.fixture
+def page(browser):
+    """Any error in a script, and anything that the content security policy had to stop, fails the test."""
+    faults = []
+    with browser.new_context() as context:
+        page = context.new_page()
+        page.on("pageerror", lambda error: faults.append(str(error)))
+        page.on("console", lambda said: "Security Policy" in said.text and faults.append(said.text))
+        yield page
+    assert faults == []
+
+
+@pytest.fixture
+def neighbour():
+    """Another program, on another port of the same host."""
+
+    class Listener(BaseHTTPRequestHandler):
+        def do_GET(self):
+            server.cookies.append(self.headers.get("Cookie"))
+            self.send_response(200)
+            self.end_headers()
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Listener) as server:
+        server.cookies, server.url = [], f"http://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def press(page, key):
+    with page.expect_navigation():
+        page.keyboard.press(key)
+
+
+def go(page, address):
+    return page.goto(f"{page.url.partition('?')[0].rpartition('/')[0]}/{address}")
+
+
+def find(page, query):
+    page.get_by_role("link", name="Library", exact=True).click()
+    page.wait_for_load_state()
+    page.keyboard.press("/")
+    page.keyboard.type(query)
+    press(page, "Enter")
+    return page.locator(".candidates .name").all_inner_texts()
+
+
+def test_learn_review_accept_find_and_revert(page, tmp_path):
+    root = write_library(tmp_path / "library")
+    assert run_cli("learn", shop(tmp_path / "runs.json"), "--library", root).returncode == 0
+    with running_ui(root) as address:
+        page.goto(address)
+        assert "cancel_order" not in find(page, "cancel my order of shoes")
+
+        page.get_by_role("link", name="Review 1").click()
+        expect(page.locator(".diff").first).to_contain_text("RETURN_BLOCKED")
+        expect(page.locator("aside")).to_contain_text("It would stop 2 of 6 calls")
+        page.get_by_role("button", name="Accept").click()
+        expect(page.get_by_role("status")).to_contain_text("Accepted cancel_order")
+        assert find(page, "cancel my order of shoes")[0] == "cancel_order"
+
+        page.get_by_role("link", name="History").click()
+        page.get_by_role("button", name="Revert").click()
+        expect(page.get_by_role("status")).to_contain_text("Reverted")
+        assert "cancel_order" not in find(page, "cancel my order of shoes")
+    assert sorted(file.stem for file in root.glob("cases/*.md")) == ["cancel_trip", "later_flight"]
+
+
+def test_a_queue_of_fifty_from_the_keyboard(page, tmp_path):
+    names = [f"topic{number:02}" for number in range(50)]
+    proposals_in(write_library(tmp_path, {}), *names)
+    with running_ui(tmp_path) as address:
+        page.goto(address)
+        go(page, "review")
+        for key, shown in zip("jjkrukau", (1, 2, 1, 2, 1, 0, 1, 0), strict=True):
+            press(page, key)
+            assert page.locator("h1").inner_text() == names[shown]
+        press(page, "e")
+        page.keyboard.press("Control+End")
+        page.keyboard.type("\n- And a remark.")
+        press(page, "Control+Enter")
+        for number in range(1, 50):
+            press(page, "r" if number % 2 else "a")
+        expect(page.locator("main")).to_contain_text("Nothing is waiting")
+    assert sorted(file.stem for file in tmp_path.glob("experiences/*.md")) == names[::2]
+    assert "- And a remark." in (tmp_path / "experiences" / "topic00.md").read_text()
+
+
+def test_lint_and_each_clause_follow_the_typing(page, tmp_path):
+    task = Library(write_library(tmp_path)).task(id="call-7")
+    subject = see_reservation(task)
+    task.observe("update_reservation_flights", subject | {"payment_id": "certificate_1"}, "done")
+    with running_ui(tmp_path) as address:
+        page.goto(address)
+        go(page, "edit?name=change_flights")
+        outcomes = page.locator("#trial .clauses .tag")
+        expect(outcomes).to_have_text(["prose", "unknown", "waiting"])
+        page.get_by_label("From a task").select_option(label="call-7")
+        page.get_by_label("At its call").select_option("4")
+        expect(outcomes).to_have_text(["prose", "false", "true"])
+        expect(page.locator("#trial")).to_contain_text("would be stopped")
+
+        page.get_by_label("From a task").select_option("")
+        page.get_by_role("button", name="Add another result").click()
+        page.locator("[name=seen_result]").last.fill(json.dumps(reservation(cabin="basic_economy")))
+        page.locator("[name=args]").fill(json.dumps(subject | {"payment_id": "card"}))
+        page.keyboard.press("Enter")  # It must not save.
+        expect(outcomes).to_have_text(["prose", "true", "false"])
+        expect(page.locator("#trial")).to_contain_text('reservation.cabin = "basic_economy"')
+
+        page.get_by_label("Markdown").fill(CHANGE_FLIGHTS.replace("cabin ==", "cabin = ="))
+        expect(page.locator("#lint")).to_contain_text("Line 5 The check does not compile")
+        expect(page.locator("#lines [data-mark=error]")).to_contain_text("basic economy")
+
+
+def test_a_file_changed_meanwhile_is_a_conflict(page, tmp_path):
+    file = write_library(tmp_path) / "experiences" / "change_flights.md"
+    mine, theirs = CHANGE_FLIGHTS + "4. My step.\n", CHANGE_FLIGHTS + "4. Their step.\n"
+    with running_ui(tmp_path) as address:
+        page.goto(address)
+        go(page, "edit?name=change_flights")
+        file.write_text(theirs)
+        page.get_by_label("Markdown").fill(mine)
+        expect(page.locator("#findings")).to_contain_text("The file has changed")
+        for _ in range(2):  # Saving again is no way past it.
+            press(page, "Control+Enter")
+            expect(page.get_by_role("alert")).to_contain_text("Conflict")
+            expect(page.locator(".diff .removed")).to_contain_text("Their step.")
+            expect(page.get_by_label("Markdown")).to_have_value(mine)
+            assert file.read_text() == theirs
+
+        file.write_text(theirs + "5. Their next.\n")
+        page.get_by_role("button", name="Save mine anyway").click()
+        expect(page.locator(".diff")).to_contain_text("Their next.")
+        page.get_by_role("button", name="Save mine anyway").click()
+        expect(page.get_by_role("status")).to_contain_text("Saved")
+    assert file.read_bytes().replace(b"\r\n", b"\n").decode() == mine
+
+
+def test_a_timeline_steps_by_key_on_serve(page, tmp_path):
+    task = Library(write_library(tmp_path)).task(id="call-7")
+    task.before_call("cancel_reservation", see_reservation(task))
+    key = add_key(tmp_path, role="reviewer")
+    with serving(tmp_path) as server:
+        page.goto(f"{server.url}/ui")
+        page.get_by_label("Reviewer's key").fill(key)
+        press(page, "Enter")
+        page.get_by_role("link", name="Tasks", exact=True).click()
+        page.get_by_role("link", name="call-7").click()
+        expect(page.locator("#moment")).to_contain_text("stop · held")
+        expect(page.locator("#facts")).to_contain_text("reservation AAA111")
+        page.wait_for_load_state()
+        page.keyboard.type("kk")
+        expect(page.locator("#facts")).to_contain_text("No record has been read yet")
+        page.get_by_role("button", name="Sign out").click()
+        expect(page.locator("h1")).to_have_text("Sign in to review")
+
+
+def test_another_port_is_not_sent_the_cookie(page, neighbour, tmp_path):
+    with running_ui(write_library(tmp_path)) as address:
+        page.goto(address)
+        assert len(page.context.cookies()) == 1
+        for path in ("/", "/ui/", "/ui/library"):
+            page.goto(neighbour.url + path)
+    assert set(neighbour.cookies) == {None}
+
+
+def test_markup_in_every_field_stays_text(page, neighbour, tmp_path):
+    url = neighbour.url
+    evil = (
+        f"\"'></textarea></title></option><script>document.write('ran')</script><img id=evil src={url}/a> "
+        f"![image]({url}/b) [link](javascript:alert(1)) <javascript:alert(1)> [data](data:text/html,a) {{{{7*7}}}}"
+    )
+    name = "x' onmouseover='alert(1)' &amp; #é"
+    text = (
+        f"## Situation\n- {evil}\n- Tools: `cancel_reservation`\n- Does not apply to: {evil} `when: false`\n"
+        f"\n## Approach\n1. Broken. RETURN_BLOCKED `when: <img id=evil> ==`\n2. {evil} "
+        f'RETURN_BLOCKED(reason="<img id=evil>") `when: reservation.note != "<img id=evil>"`\n\n'
+        f'```"><img id=evil>\n{evil}\n```\n\n<div id=evil style="color: red">\n\n![again][r]\n\n[r]: {url}/c\n'
+    )
+    root = write_library(tmp_path / "library", {name: text}, {name: case(evil, "missing<img id=evil>")})
+    library = Library(root)
+    store = source_of(library).catalog.store
+    proposals = [
+        Proposal(
+            name=evil,
+            kind=evil,
+            origin=evil,
+            created=evil,
+            evidence=[evil] * 8,
+            notes=[evil],
+            replay=Replay(right_calls_stopped=1, examples=[evil]),
+            edits=[
+                Edit("experiences", each, None, text.encode()),
+                Edit("cases", each, None, case(evil, each).encode()),
+            ],
+        )
+        for each in ("accepted", "waiting")
+    ]
+    with store.writing():
+        for proposal in proposals:
+            records.save(store, "pending", proposal)
+    review.accept(library, proposals[:1])
+
+    subject, result = {"reservation_id": evil, evil: evil}, reservation(evil, note=evil) | {evil: evil}
+    task = library.task(id=evil[:150], host={evil: evil})
+    task.observe_user(evil)
+    task.mark(task.open_intent(evil), "stopped", reason=evil)
+    task.search(evil)
+    task.observe(evil, subject, result)
+    task.check("accepted", stated={evil: evil})
+    assert task.before_call("cancel_reservation", subject).held
+    task.dismiss("accepted", reason=evil)
+    steps = [
+        user(evil),
+        agent(evil),
+        call(evil, subject, result),
+        call("cancel_reservation", subject, evil),
+        True,
+    ]
+    runs = save(tmp_path / "runs.json", steps)
+    runs.write_text(runs.read_text().replace('"runs-0"', json.dumps(evil)))
+    assert run_cli("replay", runs, "--library", root, "--html", tmp_path / "report.html").returncode == 0
+
+    def stays_text():
+        assert "<script>" in page.locator("body").text_content(), page.url
+        active = "#evil, img, body script, [style], [onmouseover], a[href^='javascript' i], a[href^='data' i]"
+        assert page.locator(active).count() == 0, page.url
+
+    with running_ui(root, runs) as address:
+        page.goto(address)
+        stays_text()
+        page.get_by_role("link", name=name).click()
+        expect(page.locator("h1")).to_have_text(name)
+        stays_text()
+        addresses = ["experience?name=accepted", "review", "review?full=1", f"history?done={proposals[0].id}"]
+        addresses += [
+            f"change?id={proposals[0].id}",
+            "task?id=replayed:1",
+            "experience?name=<script>",
+            "tasks",
+        ]
+        for each in addresses:
+            go(page, each)
+            stays_text()
+        page.locator(".rows .name").first.click()
+        page.wait_for_load_state()
+        for number, step in enumerate(page.locator("a.step").all(), 1):
+            step.click()
+            expect(page.locator("#moment h2").first).to_contain_text(f"Step {number} of")
+            stays_text()
+        assert "accepted" in find(page, evil)
+        stays_text()
+
+        go(page, "edit?name=accepted")
+        expect(page.get_by_label("Markdown")).to_have_value(text.rstrip("\n"))
+        page.get_by_label("From a task").select_option(index=1)
+        expect(page.locator("#trial")).to_contain_text("Records seen")
+        stays_text()
+        page.get_by_text("Stated facts").click()
+        for field in page.locator(".facts input, .facts textarea").all():
+            field.fill(evil)
+        page.get_by_label("Markdown").fill(text + evil)
+        (root / "experiences" / "accepted.md").write_text(evil)
+        press(page, "Control+Enter")
+        expect(page.locator("[name=seen_result]")).to_have_value(evil)
+        stays_text()
+    page.goto((tmp_path / "report.html").as_uri())
+    page.locator(".chart a").first.click()
+    page.locator(":target a").first.click()
+    expect(page.locator(":target .reason").first).to_be_visible()
+    stays_text()
+    assert neighbour.cookies == []

@@ -1,0 +1,147 @@
+"""Saving keeps what it should, and the trial tells the truth."""
+
+import codecs
+import json
+
+import pytest
+from helpers import CHANGE_FLIGHTS, reservation, see_reservation, write_library
+from hypothesis import given
+from hypothesis import strategies as st
+from pages.visiting import proposals_in, visitor, words
+
+from experience_loader import Library
+from experience_loader.learning.usage import usage
+from experience_loader.proposals import review
+from experience_loader.server.pages.editing import editable, edited
+
+TRAILER = '\n<!-- MEMORY_FIELDS\n{"version":  %d, "note": "予約"}\n-->'
+SAVED_AS = {
+    "plain": str.encode,
+    "bom and crlf": lambda text: codecs.BOM_UTF8 + text.replace("\n", "\r\n").encode(),
+    "cr": lambda text: text.replace("\n", "\r").encode(),
+    "mixed line ends": lambda text: text.replace("\n", "\r\n", 3).encode(),
+    "utf-16 be": lambda text: codecs.BOM_UTF16_BE + text.encode("utf-16-be"),
+    "utf-16 unmarked": lambda text: text.encode("utf-16-le"),
+    "ctrl-z": lambda text: text.encode() + b"\x1a",
+    "blank start": lambda text: f"\n\n{text}".encode(),
+    "front matter": lambda text: f"---\nstatus: draft\n---\n{text}".encode(),
+}
+
+
+@pytest.mark.parametrize("save_as", SAVED_AS.values(), ids=SAVED_AS)
+def test_an_edit_changes_its_line_and_the_version_only_and_can_be_undone(tmp_path, save_as):
+    original = save_as(CHANGE_FLIGHTS + TRAILER % 3)
+    file = write_library(tmp_path, {"flights": original}) / "experiences" / "flights.md"
+    owner = visitor(tmp_path)
+    form = owner.editor(name="flights")
+    assert "MEMORY_FIELDS" not in form["text"]
+    owner.post("save", **form).raise_for_status()
+    assert (file.read_bytes(), review.history(Library(tmp_path))) == (original, [])
+
+    owner.post("save", **form | {"text": form["text"].replace("get a yes", "確認する")}).raise_for_status()
+    assert file.read_bytes() == save_as(CHANGE_FLIGHTS.replace("get a yes", "確認する") + TRAILER % 4)
+    owner.post("undo", id=review.history(Library(tmp_path))[0].id).raise_for_status()
+    assert (file.read_bytes(), review.pending(Library(tmp_path))) == (original, [])
+
+
+TEXTS = st.lists(st.sampled_from(["- a", "- b ", "", "## 状況", "x\u2028y"]), max_size=6).map(
+    lambda rows: "\n".join([*rows, "- end"] if not rows or not rows[-1] else rows)
+)
+
+
+@given(TEXTS, TEXTS, st.sampled_from(["", "\n", "\n\n", "\n" + TRAILER % 1]), st.sampled_from(["\n", "\r\n"]))
+def test_any_edit_leaves_the_line_ends_and_the_tail(old, new, tail, line_end):
+    def stored(text):
+        return (text + tail).replace("\n", line_end if "\n" in old + tail else "\n").encode()
+
+    assert editable(stored(old)) == old
+    assert edited(stored(old), new, next_version=False) == stored(new)
+
+
+def test_a_deleted_file_is_a_conflict_and_bad_text_is_handed_back(tmp_path):
+    file = write_library(tmp_path) / "experiences" / "change_flights.md"
+    owner = visitor(tmp_path)
+    form = owner.editor(name="change_flights")
+    for text, complaint in (("", "empty"), ("a\0b", "binary"), ("word " * 210_000, "over the limit")):
+        answer = owner.post("save", **form | {"text": text})
+        assert answer.status_code == 409 and complaint in words(answer) and text in answer.text
+    assert file.read_text() == CHANGE_FLIGHTS
+    file.unlink()
+    assert "the file was deleted" in words(owner.post("save", **form))
+    assert not file.exists()
+    owner.post("save", **form, overwrite="absent").raise_for_status()
+    assert file.read_text() == CHANGE_FLIGHTS
+
+
+def test_a_new_experience_takes_no_other_s_place(tmp_path):
+    owner = visitor(write_library(tmp_path))
+    form = owner.editor() | {"text": "## Situation\r\n- 座席を変えたい。"}
+    for name, complaint in (
+        ("change flights", "exists"),
+        ("Change_Flights", "letter case"),
+        ("a?", "a name"),
+    ):
+        assert complaint in words(owner.post("save", **form, name=name))
+    assert (tmp_path / "experiences" / "change_flights.md").read_text() == CHANGE_FLIGHTS
+    assert review.pending(Library(tmp_path)) == []
+    assert "Saved 座席_変更" in words(owner.post("save", **form, name="座席 変更"))
+    assert (
+        tmp_path / "experiences" / "座席_変更.md"
+    ).read_bytes() == "## Situation\n- 座席を変えたい。\n".encode()
+
+
+def test_an_edit_of_a_proposal_that_was_decided_meanwhile_is_handed_back(tmp_path):
+    (proposal,) = proposals_in(write_library(tmp_path), "refunds")
+    owner = visitor(tmp_path)
+    form = owner.editor(proposal=proposal.id)
+    review.reject(Library(tmp_path), [proposal])
+    seen = words(owner.post("save", **form | {"text": "## Situation\n- My own words."}))
+    assert "no longer waiting" in seen and "My own words." in seen
+    assert not (tmp_path / "experiences" / "refunds.md").exists()
+
+
+def test_a_starter_can_be_tried_but_not_saved():
+    owner = visitor("starter:airline")
+    form = owner.editor(name="add_bags")
+    assert 'id="save"' not in owner.get("edit", name="add_bags").text
+    assert "read-only. Work on a copy" in words(
+        owner.post("save", **form | {"text": form["text"] + " More."})
+    )
+
+
+@pytest.mark.parametrize(
+    ("typed", "expected"),
+    [
+        ({"args": '{"reservation_id": "AAA111", "payment_id": "certificate_1"}'}, "would be stopped"),
+        ({"args": '{"reservation_id": "AAA111", "payment_id": "card_1"}'}, "may go ahead"),
+        ({"args": '{"reservation_id": "ZZZ999", "payment_id": "certificate_1"}'}, "ZZZ999 has not been read"),
+        ({"tool": "cancel_reservation"}, "is not among its Tools"),
+        ({}, "It needs the arguments of a call"),
+        ({"args": "[1"}, "The call's arguments must be a JSON object"),
+        ({"seen_result": "Error: not found"}, "reads as a failure"),
+        ({"now": "soon"}, "soon"),
+        (
+            {"text": '## Situation\n- Ill `when: stated.why == "flu"`', "stated": '{"why": "flu"}'},
+            "true Applies if",
+        ),
+        ({"text": "## Situation\n- Gold `when: host.gold`", "host": '{"gold": false}'}, "Trial excluded"),
+    ],
+)
+def test_the_trial_on_pasted_facts(tmp_path, typed, expected):
+    owner = visitor(write_library(tmp_path))
+    seen = {"seen_tool": "get_reservation_details", "seen_args": "", "seen_result": json.dumps(reservation())}
+    assert expected in words(owner.post("check", **owner.editor(name="change_flights") | seen | typed))
+
+
+def test_the_trial_sees_a_stored_task_as_it_was_at_the_call_and_leaves_no_trace(tmp_path):
+    library = Library(write_library(tmp_path))
+    task = library.task(id="t")
+    subject = see_reservation(task, cabin="basic_economy")
+    task.observe(
+        "update_reservation_flights", subject | {"payment_id": "card"}, reservation(cabin="business")
+    )
+    owner, before = visitor(tmp_path), usage(library)
+    form = owner.editor(name="change_flights") | {"task": "stored:t"}
+    assert 'reservation.cabin = "basic_economy"' in words(owner.post("check", **form, step=4))
+    assert 'reservation.cabin = "business"' in words(owner.post("check", **form))
+    assert usage(library) == before

@@ -1,0 +1,181 @@
+"""What each page says."""
+
+import re
+import time
+
+from helpers import CHANGE_FLIGHTS, case, reservation, run_cli, see_reservation, write_library
+from learning.recordings import call, save, user
+from pages.visiting import proposals_in, visitor, words
+
+from experience_loader import Library
+from experience_loader.proposals import review
+from experience_loader.search import cases
+from experience_loader.transcripts import read_conversations
+
+SUBJECT = {"reservation_id": "AAA111"}
+UNINSURED = [
+    user("Cancel it. Write to someone@example.com"),
+    call("get_reservation_details", SUBJECT, reservation()),
+    call("cancel_reservation", SUBJECT, "done"),
+]
+
+
+def listed(response):
+    return re.findall(r'href="experience\?name=(\w+)"', response.text)
+
+
+def test_each_sorting_brings_up_its_own(tmp_path):
+    names = ["busy", "dismissed", "failing", "unused"]
+    library = Library(write_library(tmp_path, dict.fromkeys(names, "## Situation\n- Anything.\n")))
+    for name, outcome in [("busy", "passed"), ("dismissed", "passed"), ("failing", "failed")] * 2:
+        task = library.task()
+        task.read(name)
+        if name == "dismissed":
+            task.dismiss(name, reason="out of date")
+        task.report_outcome(outcome)
+    owner = visitor(tmp_path)
+    first = {
+        sort: listed(owner.get("library", sort=sort))[0] for sort in ("name", "dismissed", "failed", "unused")
+    }
+    assert list(first.values()) == names
+    assert "2 Dismissed" not in words(owner.get("experience", name="busy"))
+    assert "Dismissed 2 Tasks passed 2" in words(owner.get("experience", name="dismissed"))
+
+
+def test_search_shows_the_agent_s_reply(tmp_path):
+    owner, query = visitor(write_library(tmp_path)), "cancel my reservation for a refund"
+    candidates, answer = Library(tmp_path).search(query).candidates, owner.get("library", q=query)
+    assert listed(answer) == [each["name"] for candidate in candidates for each in candidate["experiences"]]
+    assert f"{candidates[0]['score']:.2f} refuse_cancellation" in words(answer)
+    assert "The query is vague" in words(owner.get("library", q="help"))
+
+
+def test_cases_are_paged_kept_current_and_parsed_once(tmp_path, monkeypatch):
+    many = {f"c{number:02}": case(f"Request {number}", "flights") for number in range(30)}
+    write_library(tmp_path, {"flights": CHANGE_FLIGHTS}, many)
+    time.sleep(0.05)  # A file written this instant has no settled stamp.
+    owner, parsed, parse = visitor(tmp_path), set(), cases.parse_case
+    owner.get("library", q="request")
+    monkeypatch.setattr(cases, "parse_case", lambda name, data: parsed.add(name) or parse(name, data))
+    assert "Request 29" in words(owner.get("experience", name="flights", page=2))
+    write_library(tmp_path, {}, {"added": case("A new request", "flights"), "lost": case("Lost", "gone")})
+    deadline = time.monotonic() + 10
+    while "32 cases" not in (seen := words(owner.get("library"))) and time.monotonic() < deadline:
+        time.sleep(0.1)
+    assert "The linked experience 'gone.md' does not exist" in seen
+    assert "A new request" in words(owner.get("experience", name="flights"))
+    assert parsed == {"added", "lost"}
+
+
+def test_broken_and_retired_files_are_shown_for_what_they_are(tmp_path):
+    files = {
+        "typo": "## Situation\n- Gold\u202e members `when: user.tier ==`\n",
+        "old": "---\nstatus: deprecated\n---\n## Situation\n- Old.\n",
+        "latin": "Café".encode("latin-1"),
+    }
+    write_library(tmp_path, files)
+    (tmp_path / "proposals").mkdir()
+    (tmp_path / "proposals" / "abc.json").write_text("{")
+    owner = visitor(tmp_path)
+    seen = words(owner.get("library"))
+    assert "typo 1 error" in seen and "old deprecated" in seen and "Save the file as UTF-8" in seen
+    seen = words(owner.get("experience", name="typo"))
+    assert "does not compile" in seen and "Gold⟨U+202E⟩ members" in seen
+    assert "The proposal abc is damaged" in words(owner.get("review"))
+
+
+def test_a_proposal_in_conflict_is_not_accepted_and_a_later_edit_is_not_reverted(tmp_path):
+    first, second = proposals_in(write_library(tmp_path), "refunds", "upgrades")
+    owner = visitor(tmp_path)
+    owner.post("accept", id=second.id).raise_for_status()
+    assert "no longer waiting" in words(owner.post("accept", id=second.id))
+    write_library(tmp_path, {"refunds": "By hand.", "upgrades": "By hand."})
+    assert "Conflict" in words(owner.get("review"))
+    assert "Conflict" in words(owner.post("accept", id=first.id))
+    assert "Conflict" in words(owner.post("revert", id=second.id))
+    assert {(tmp_path / "experiences" / f"{each.name}.md").read_text() for each in (first, second)} == {
+        "By hand."
+    }
+
+
+def test_an_undone_acceptance_waits_again_and_can_be_accepted(tmp_path):
+    (proposal,) = proposals_in(write_library(tmp_path), "refunds")
+    owner, library = visitor(tmp_path), Library(tmp_path)
+    for _ in range(3):
+        done = owner.post("accept", id=proposal.id).url.params["done"]
+        assert (tmp_path / "experiences" / "refunds.md").exists()
+        owner.post("undo", id=done).raise_for_status()
+        assert review.pending(library) == [proposal]
+        assert not (tmp_path / "experiences" / "refunds.md").exists()
+
+
+def test_a_stored_task_at_each_step(tmp_path):
+    task = Library(write_library(tmp_path)).task(id="a/b c?")
+    intent = task.open_intent("cancel the trip")
+    task.read("refuse_cancellation")
+    see_reservation(task)
+    assert task.before_call("cancel_reservation", SUBJECT).held
+    task.dismiss("refuse_cancellation", subject=SUBJECT, reason="a manager agreed")
+    task.observe("cancel_reservation", SUBJECT, "done")
+    task.mark(intent, "RETURN_COMPLETED")
+    owner = visitor(tmp_path)
+
+    def at(step):
+        return words(owner.get("task", id="stored:a/b c?", step=step, only="moment"))
+
+    assert "refuse_cancellation needs facts" in at(3) and "No record has been read" in at(3)
+    assert "refuse_cancellation checks pass blocks" in at(5)
+    assert at("") == at(6)
+    assert "stop · held" in at(6) and 'reservation.insurance = "no"' in at(6) and "may not end" in at(6)
+    assert "a manager agreed" not in at(6)
+    assert "blocks dismissed" in at(7) and "a manager agreed" in at(7)
+    assert "stale since cancel_reservation" in at(9)
+    assert "may end completed cancel the trip" in at(10)
+
+
+def test_an_observed_call_is_one_step_and_a_long_task_is_paged(tmp_path):
+    task = Library(write_library(tmp_path)).task(id="t", mode="observe")
+    see_reservation(task)
+    task.before_call("mcp__air__cancel_reservation", SUBJECT)
+    task.observe("mcp__air__cancel_reservation", SUBJECT, "done")
+    for number in range(300):
+        task.observe_user(f"Message {number}.")
+    owner = visitor(tmp_path)
+    seen = words(owner.get("task", id="stored:t"))
+    assert "Step 4 of 305: cancel_reservation stop · not held" in seen and "Message 299." not in seen
+    assert "Message 299." in words(owner.get("task", id="stored:t", step=301))
+
+
+def test_a_replayed_conversation_follows_the_library(tmp_path):
+    root = write_library(tmp_path / "library")
+    runs = save(tmp_path / "runs.json", [user("Hello"), True], [*UNINSURED, False])
+    owner = visitor(root, list(read_conversations([runs], print)))
+    assert re.search(r"runs-1 failed Cancel it.* 2 1 0 0 runs-0 passed", words(owner.get("tasks")))
+    assert "cancel_reservation stop · held" in words(owner.get("task", id="replayed:2"))
+    form = owner.editor(name="refuse_cancellation")
+    owner.post("save", **form | {"text": form["text"].replace('"no"', '"never"')})
+    assert "stop · held" not in words(owner.get("task", id="replayed:2"))
+    assert "Replay again" in words(owner.get("tasks"))
+    assert "Replay again" not in words(owner.post("replay"))
+
+    (proposal,) = proposals_in(root, "refunds")
+    assert "in 2 conversations" in words(owner.post("retry", id=proposal.id))
+
+
+def test_the_report_charts_stops_links_each_and_masks_what_is_private(tmp_path):
+    root, report = write_library(tmp_path / "library"), tmp_path / "report.html"
+    runs = save(tmp_path / "runs.json", [*UNINSURED, False], [*UNINSURED, False], [*UNINSURED, True])
+    assert run_cli("replay", runs, "--library", root, "--html", report).returncode == 0
+    html = report.read_text(encoding="utf-8")
+    assert re.findall(r'aria-label="(\w+) runs: (\d+)"><rect y="1" width="([\d.]+)%', html) == [
+        ("Failed", "2", "90.0"),
+        ("Passed", "1", "45.0"),
+    ]
+    targets = set(re.findall(r'(?:href|src)="([^"]*)"', html))
+    assert len(targets) == 4 and all(f' id="{target.removeprefix("#")}"' in html for target in targets)
+    assert "someone@example.com" not in html and "Write to {email}" in html
+
+    before = runs.read_bytes()
+    for name, complaint in ((runs, "is no HTML file"), (tmp_path / "no" / "r.html", "cannot be written")):
+        assert complaint in run_cli("replay", runs, "--library", root, "--html", name).stderr
+    assert runs.read_bytes() == before
