@@ -161,6 +161,16 @@ def test_annotations_flags_conversations_and_a_stored_task(folder, library):
     assert ("refund", False) in calls_of(library.task(id="t"))
 
 
+def test_parallel_calls_are_no_retries(folder):
+    async def use(client):
+        await client.list_tools()
+        texts = await asyncio.gather(*(text_of(client, "cancel_reservation", FIRST) for _ in range(3)))
+        assert all(UNKNOWN in text for text in texts)
+        assert "cancelled" in await text_of(client, "cancel_reservation", FIRST)
+
+    through(command(folder, AIRLINE), use)
+
+
 def test_a_long_pause_starts_a_new_task_unless_it_is_named(library, monkeypatch):
     clock = [0]
     monkeypatch.setattr(proxy_tasks.time, "time", lambda: clock[0])

@@ -7,6 +7,7 @@ their own protocol version, and whatever else they have (sampling, roots, progre
 import secrets
 import sys
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
@@ -25,6 +26,7 @@ from experience_loader.server.mcp import tool_result
 from experience_loader.task import Task
 from experience_loader.tools import TOOLS, Reply, run_tool
 
+_PARALLEL_SECONDS = 0.2  # How long a hold waits for calls of the same model turn that are still on their way.
 _LISTING_SECONDS = 5
 _LISTING_PAGES = 100
 
@@ -121,6 +123,8 @@ class Relay:
         name = servers_name(shown)
         decision = task.before_call(name, args, call_id=str(request["id"]), turn=turn)
         if decision.held:
+            if turn == self.turn:
+                time.sleep(_PARALLEL_SECONDS)
             self.turn = self._new_name()
             self._answer(request, decision.message, is_error=True)
             return
