@@ -4,6 +4,7 @@ import subprocess
 import sys
 import traceback
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from postgres_server import PASSWORD, sql
@@ -32,6 +33,11 @@ def new_role(postgres, url):
 )
 def test_a_password_that_breaks_the_url_is_not_repeated(postgres, password):
     assert "Percent-encode" in refusal(postgres.url().replace(PASSWORD, password))
+
+
+def test_a_near_miss_is_not_taken_for_a_folder(postgres):
+    for location in (Path(postgres.url()), f"host=127.0.0.1 port={postgres.port} password={PASSWORD}"):
+        assert "not of the form postgresql://" in refusal(location)
 
 
 def test_the_servers_own_reason_is_given(postgres, caplog):

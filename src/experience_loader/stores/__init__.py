@@ -37,8 +37,8 @@ def open_store(location: str | os.PathLike[str], user: str | None) -> Store:
 
 
 def is_postgres(location: str) -> bool:
-    """Also in the spellings that hosts and SQLAlchemy use: `postgres://`, `postgresql+psycopg://`."""
-    return bool(re.match(r"\s*postgres(ql)?(\+\w+)?://", location, re.IGNORECASE))
+    """Also as hosts and SQLAlchemy spell it, and near misses: an error about a folder would show the password."""
+    return bool(re.match(r"\s*(postgres(ql)?(\+\w+)?:/|(\w+=\S*\s+)*password=)", location, re.IGNORECASE))
 
 
 def database_of(store: Store) -> "Database | None":

@@ -33,7 +33,9 @@ class Address(NamedTuple):
 
 
 def parse_address(url: str) -> Address:
-    rest = url.strip().partition("://")[2]
+    scheme, found, rest = url.strip().partition("://")
+    if not found or "=" in scheme:
+        raise ExperienceError(_MALFORMED)
     # After a bare @ or / in a password, libpq would take the remainder for a host or a database, and name it.
     if re.match(r"[^@/]*[@/][^?]*@", rest) or "\0" in rest:
         raise ExperienceError(_MALFORMED)
