@@ -120,6 +120,7 @@ def test_secrets_repositories_and_what_links_lead_to_stay_behind(source, tmp_pat
 def test_a_starter_becomes_a_library(tmp_path):
     done = run_cli("copy", "starter:coding", tmp_path / "to")
     assert done.stdout == f"Copied {len(files_in(tmp_path / 'to'))} files to {tmp_path / 'to'}.\n"
+    assert not (tmp_path / "to" / "proposals").exists()
     assert run_cli("lint", "--library", tmp_path / "to").returncode == 0
 
 

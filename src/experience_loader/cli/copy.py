@@ -1,5 +1,6 @@
 """`copy`."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import click
@@ -9,6 +10,7 @@ from experience_loader.cli.output import count, show, show_json
 from experience_loader.errors import ExperienceError
 from experience_loader.stores import open_store
 from experience_loader.stores.copy import copy_library
+from experience_loader.stores.layout import LOCK
 
 
 @click.command("copy")
@@ -23,9 +25,11 @@ def copy_command(source: str, target: str, user: str | None, to_user: str | None
     Nothing is overwritten or deleted. Run it again to finish a copy that was interrupted.
     """
     giving = open_store(source, user)
-    _make_folder(target)
+    new_folder = _begin_folder(target)
     taking = open_store(target, to_user or user)
     result = copy_library(giving, taking)
+    if new_folder:
+        _remove_lock(new_folder)
     if as_json:
         left_out = [{"file": file, "reason": reason} for file, reason in result.left_out.items()]
         show_json({"copied": result.copied, "present": result.present, "left_out": left_out})
@@ -38,11 +42,23 @@ def copy_command(source: str, target: str, user: str | None, to_user: str | None
         raise ExperienceError(f"Left out {count(len(result.left_out), 'file')}. Mend that, and copy again.")
 
 
-def _make_folder(location: str) -> None:
-    if location.strip() and "://" not in location and not location.startswith("starter:"):
-        folder = Path(location).expanduser()
-        try:
-            if not folder.exists():
-                folder.mkdir(parents=True)
-        except OSError as error:
-            raise ExperienceError(f"{folder} cannot be made: {error.strerror}.") from None
+def _begin_folder(location: str) -> Path | None:
+    """The new library's folder, if `location` names one that is absent or empty."""
+    if not location.strip() or "://" in location or location.startswith("starter:"):
+        return None
+    folder = Path(location).expanduser()
+    try:
+        if folder.is_file() or (folder.exists() and any(folder.iterdir())):
+            return None
+        for kind in ("cases", "experiences"):
+            (folder / kind).mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise ExperienceError(f"{folder} cannot be made: {error.strerror}.") from None
+    return folder
+
+
+def _remove_lock(folder: Path) -> None:
+    """Nobody else is writing to a library this new, and a copy should hold no file that its original lacks."""
+    with suppress(OSError):
+        (folder / LOCK).unlink()
+        (folder / LOCK).parent.rmdir()

@@ -13,7 +13,7 @@ from experience_loader.errors import ExperienceError, Unavailable
 from experience_loader.format import settings
 from experience_loader.format.text import encodable
 from experience_loader.format.uris import Kind, file_of
-from experience_loader.stores.layout import DRAWERS, RECORD, is_hidden, is_other, other
+from experience_loader.stores.layout import DRAWERS, LOCK, RECORD, is_hidden, is_other, other
 from experience_loader.stores.protocol import Drawer
 
 _SECOND = 1_000_000_000
@@ -81,7 +81,7 @@ class FolderStore:
                 f"{self.identity} is read-only. Work on a copy: experience-loader init --starter "
                 f"{self.identity.removeprefix('starter:')}"
             )
-        return locked(self._inside(self.root / DRAWERS["pending"] / ".lock"))
+        return locked(self._inside(self.root / LOCK))
 
     def write(self, kind: Kind, name: str, data: bytes | None) -> None:
         self._put(self._path(kind, name), data)

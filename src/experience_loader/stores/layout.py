@@ -10,6 +10,7 @@ DRAWERS: dict[Drawer, str] = {
     "rejected": "proposals/rejected",
     "history": "proposals/history",
 }
+LOCK = "proposals/.lock"
 RECORD = re.compile(r"([\w-]+)\.json", re.ASCII)
 _ESCAPING = re.compile(r"\A[A-Za-z]:|[\\\0]|(?:\A|/)\.{0,2}(?:/|\Z)")
 # Any other hidden file is not the library's: it may be a secret, a lock or part of a repository.
