@@ -1,5 +1,7 @@
 """What a reviewer's key can do, and an agent's cannot."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 from helpers import CHANGE_FLIGHTS, REFUSE_CANCELLATION, reservation, write_library
 from server.serving import add_key, ok, serving
@@ -75,6 +77,15 @@ def test_an_edit_keeps_the_other_bytes_and_never_overwrites_a_newer_file(join):
     for change in ok(member.reviewer.get("/v1/history"))["changes"]:
         ok(member.reviewer.post(f"/v1/history/{change['id']}/revert"))
     assert on_disk.read_bytes() == saved(CHANGE_FLIGHTS)
+
+
+def test_of_edits_made_at_once_one_wins(member):
+    file = ok(member.reviewer.get(FILE))
+    edits = [file | {"text": f"{file['text']}\n4. Step {number}."} for number in range(8)]
+    with ThreadPoolExecutor(8) as pool:
+        statuses = list(pool.map(lambda edit: member.reviewer.put(FILE, json=edit).status_code, edits))
+    assert sorted(statuses) == [200] + [409] * 7
+    assert ok(member.reviewer.get(FILE))["text"] == edits[statuses.index(200)]["text"]
 
 
 def test_a_new_file_is_linted_and_stays_inside_the_library(member):

@@ -8,6 +8,7 @@ from experience_loader.cli import options
 from experience_loader.errors import ExperienceError
 from experience_loader.folders import nearest_library
 from experience_loader.format.settings import Mode
+from experience_loader.server import BODY_BYTES, REQUESTS_A_MINUTE
 
 
 def _host_names(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> list[str]:
@@ -34,7 +35,7 @@ def _host_names(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -
     "--rate-limit",
     type=click.IntRange(1, 10**9),
     metavar="N",
-    default=12_000,
+    default=REQUESTS_A_MINUTE,
     show_default=True,
     help="Requests a minute for each key.",
 )
@@ -42,7 +43,7 @@ def _host_names(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -
     "--body-limit",
     type=click.IntRange(1),
     metavar="BYTES",
-    default=4_000_000,
+    default=BODY_BYTES,
     show_default=True,
     help="The largest request.",
 )

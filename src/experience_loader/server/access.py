@@ -1,12 +1,14 @@
 """Who is calling, and which routes they may reach."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import BaseRoute
 
+from experience_loader.errors import ExperienceError, Unavailable
 from experience_loader.journal.keys import Role
 from experience_loader.values import to_json
 
@@ -25,6 +27,17 @@ class Refused(Exception):
         super().__init__(message)
         self.status = status
         self.headers = dict(headers or {})
+
+
+@contextmanager
+def as_conflict() -> Iterator[None]:
+    """Around work whose request is sound, so that only the library's state can be in its way."""
+    try:
+        yield
+    except Unavailable:
+        raise
+    except ExperienceError as error:
+        raise Refused(409, str(error)) from None
 
 
 class Answer(NamedTuple):

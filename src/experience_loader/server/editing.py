@@ -16,7 +16,7 @@ from experience_loader.format.uris import Kind
 from experience_loader.library import Library, source_of
 from experience_loader.proposals import Edit, Proposal, findings, review
 from experience_loader.proposals.files import Files
-from experience_loader.server.access import Refused
+from experience_loader.server.access import Refused, as_conflict
 from experience_loader.server.pages.editing import editable, edited
 
 KINDS: tuple[Kind, ...] = ("cases", "experiences")
@@ -48,13 +48,11 @@ def write_file(
         kind = "new" if before is None else "change"
         proposal = Proposal(name=edit.name, kind=kind, edits=[edit], origin="the API")
         lint = findings(library, proposal)
-        with store.writing():
-            writer = review._Writer(store)
-            if conflicts := writer.files.conflicts([edit]):
-                raise Refused(409, f"Conflict: {conflicts[0]} Nothing was written.")
-            writer.commit(proposal.id, proposal.name, proposal.edits, proposal=proposal)
-            after = Files(store).read(edit)  # An OpenViking server may have added a trailer.
-        source_of(library).catalog.shelf(fresh=True)
+        with as_conflict():
+            review.commit(library, proposal)
+        # An OpenViking server may add a trailer. But another writer's version is not the caller's to replace.
+        if after and (stored := Files(store).read(edit)) and editable(stored) == editable(after):
+            after = stored
     return None if after is None else _version(after), lint
 
 

@@ -14,6 +14,7 @@ from starlette.routing import Match, Router
 from starlette.types import Lifespan, Message, Receive, Scope, Send
 
 from experience_loader.errors import ExperienceError, Unavailable
+from experience_loader.server import BODY_BYTES, REQUESTS_A_MINUTE
 from experience_loader.server.access import Answer, Area, Refused
 from experience_loader.server.hosts import check_host_and_origin
 from experience_loader.server.logs import logger
@@ -28,8 +29,8 @@ class Limits(NamedTuple):
     """The names, besides loopback, by which the server is reached."""
     any_address: bool = False
     """Whether it listens beyond loopback, so that any IP address may be its own."""
-    body_bytes: int = 4_000_000
-    requests_a_minute: int = 12_000
+    body_bytes: int = BODY_BYTES
+    requests_a_minute: int = REQUESTS_A_MINUTE
 
 
 class Guarded:

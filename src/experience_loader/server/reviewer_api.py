@@ -1,11 +1,9 @@
 """What only a reviewer's key may do."""
 
 import json
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from datetime import UTC, datetime
 
-from experience_loader.errors import ExperienceError, Unavailable
 from experience_loader.events import encode_event
 from experience_loader.format.settings import Mode
 from experience_loader.format.uris import file_of
@@ -14,7 +12,7 @@ from experience_loader.proposals import Edit, Proposal, review
 from experience_loader.proposals.files import Files
 from experience_loader.proposals.records import Change, load_proposal
 from experience_loader.server import editing, shapes
-from experience_loader.server.access import Refused
+from experience_loader.server.access import Refused, as_conflict
 from experience_loader.server.agent_api import Object, summary, task_of
 from experience_loader.server.endpoints import Call, Endpoints
 from experience_loader.server.shapes import DONE
@@ -78,7 +76,7 @@ def accept_proposal(call: Call, id: str) -> Object:
 def reject_proposal(call: Call, id: str) -> Object:
     """Turn a proposal down, so that the same is not proposed again."""
     proposal = _proposal(call, id)
-    with _as_conflict():
+    with as_conflict():
         review.reject(call.library, [proposal])
     return proposal.to_dict()
 
@@ -102,7 +100,7 @@ def show_change(call: Call, id: str) -> Object:
 def revert_change(call: Call, id: str) -> Object:
     """Put back the bytes from before a change. The reply is a change too, which can be reverted in turn."""
     change = _change(call, id)
-    with _as_conflict():
+    with as_conflict():
         return review.revert(call.library, change).to_dict()
 
 
@@ -148,7 +146,7 @@ def _proposal(call: Call, id: str) -> Proposal:
     """By its whole id only: a name may have come to mean other text than the reviewer saw."""
     if id not in _store(call).records("pending"):
         raise Refused(404, "There is no such pending proposal.")
-    with _as_conflict():
+    with as_conflict():
         return load_proposal(_store(call), id)
 
 
@@ -157,16 +155,6 @@ def _change(call: Call, id: str) -> Change:
         if change.id == id:
             return change
     raise Refused(404, "There is no such change.")
-
-
-@contextmanager
-def _as_conflict() -> Iterator[None]:
-    try:
-        yield
-    except Unavailable:
-        raise
-    except ExperienceError as error:
-        raise Refused(409, str(error)) from None
 
 
 def _store(call: Call) -> Store:
