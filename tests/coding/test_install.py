@@ -130,6 +130,87 @@ def test_the_installed_hook_runs_from_a_shell_with_its_options(cli, project):
     assert "Only the host can lift this" in done.stdout
 
 
+def pre_tool_hooks():
+    return json.loads(Path(".claude/settings.json").read_text())["hooks"]["PreToolUse"]
+
+
+def save_hook(*commands, **group):
+    handlers = [{"type": "command", "command": command} for command in commands]
+    save(".claude/settings.json", {"hooks": {"PreToolUse": [group | {"hooks": handlers}]}})
+
+
+def test_a_command_that_only_mentions_ours_is_the_users(cli, project):
+    save_hook(
+        "./mine.sh && experience-loader hook",
+        "echo experience-loader hook >> log",
+        "experience-loader hook | tee log",
+        "experience-loader hook --mode enforce; ./mine.sh",
+        "experience-loader hook\n./mine.sh",
+        'experience-loader hook --library "$(./mine.sh)"',
+        "A=/b/experience-loader hook",
+        "A=1 experience-loader hook",
+        "my-experience-loader hook",
+        "experience-loader hook 'unclosed",
+    )
+    before, (theirs,) = files(project), pre_tool_hooks()
+    cli("install", "claude-code")
+    assert pre_tool_hooks()[:-1] == [theirs]
+    cli("uninstall", "claude-code")
+    assert files(project) == before
+
+
+@pytest.mark.parametrize(
+    "start", ["experience-loader", '"/a b/experience-loader"', "/v/python3.12 -P -m experience_loader"]
+)
+def test_our_hook_is_moved_out_from_under_a_narrow_matcher(cli, start):
+    save_hook("./mine.sh", f"{start} hook --mode=enforce", matcher="Bash")
+    cli("install", "claude-code")
+    theirs, ours = pre_tool_hooks()
+    assert theirs == {"matcher": "Bash", "hooks": [{"type": "command", "command": "./mine.sh"}]}
+    assert "matcher" not in ours
+    assert ours["hooks"][0]["command"].endswith("hook --client claude-code --mode enforce")
+
+
+def test_doctor_sees_a_narrow_matcher(cli):
+    cli("install", "claude-code")
+    settings = json.loads(Path(".claude/settings.json").read_text())
+    settings["hooks"]["PreToolUse"][0]["matcher"] = "Bash"
+    save(".claude/settings.json", settings)
+    assert "sees only some tools" in cli("doctor", code=1)
+
+
+@pytest.mark.parametrize("name", CLIENTS)
+def test_options_stay_until_they_are_given_anew(cli, project, monkeypatch, name):
+    cli("install", name, "--library", "starter:coding", "--mode", "enforce")
+    client = locate(name, project)
+    gap = ", " if name == "codex" else ",\n        "
+    for path in filter(None, (client.servers_file, client.hooks_file)):
+        text = path.read_text().replace(" --mode", " --encoder none --mode")
+        path.write_text(text.replace('"--mode"', gap.join(['"--encoder"', '"none"', '"--mode"'])))
+    before = files(project)
+    monkeypatch.setenv("EXPERIENCE_LIBRARY", "starter:airline")
+    said = cli("install", name)
+    assert files(project) == before
+    assert "--encoder" in said
+    assert "no library" not in said
+    cli("install", name, "--mode", "advise")
+    assert files(project) == {
+        path: old and old.replace(b"enforce", b"advise") for path, old in before.items()
+    }
+
+
+@pytest.mark.parametrize("first", ["", THEIR_TOML, "[mcp_servers]\n# None yet.\n"])
+@pytest.mark.parametrize("subtable", ["", '[mcp_servers."experience-loader".env]\nA = "1"\n'])
+@pytest.mark.parametrize("rest", ["# Mine.\n", "# Mine.\n\n# Too.\n[mcp_servers.z]\ncommand = 'z'\n"])
+def test_comments_below_our_table_stay(cli, first, subtable, rest):
+    config = Path(".codex/config.toml")
+    save(config, first)
+    cli("install", "codex")
+    save(config, f"{config.read_text()}{subtable}\n{rest}")
+    cli("uninstall", "codex")
+    assert config.read_text() == f"{first}\n{rest}".lstrip()
+
+
 def test_a_linked_private_file_stays_linked_and_private(cli, tmp_path):
     save(tmp_path / "dotfiles.json", THEIR_SERVERS)
     (tmp_path / "dotfiles.json").chmod(0o600)

@@ -5,6 +5,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import click
+from click.core import ParameterSource
 
 from experience_loader.cli import options
 from experience_loader.cli.output import show, show_json
@@ -12,6 +13,7 @@ from experience_loader.errors import ExperienceError
 from experience_loader.format.text import decode
 from experience_loader.integrations.coding import installer
 from experience_loader.integrations.coding.clients import CLIENTS, Client, locate
+from experience_loader.integrations.coding.command_lines import Options
 from experience_loader.integrations.coding.installer import Change
 from experience_loader.integrations.coding.project import find_library
 from experience_loader.library import Library
@@ -47,11 +49,18 @@ def install_command(
     as_json: bool,
 ) -> None:
     """Add the skill, the MCP server and the hooks to a coding agent's settings."""
-    client, location = locate(name, None if is_global else Path.cwd()), location and _from_anywhere(location)
-    given = {"--library": location, "--user": user, "--mode": mode}
-    passed_on = [word for option, value in given.items() if value for word in (option, value)]
-    changes = installer.plan_install(client, passed_on)
-    _carry_out(client, changes, [*_library_steps(location, user), _CLIENT_STEPS[name]], dry_run, as_json)
+    client = locate(name, None if is_global else Path.cwd())
+    earlier = installer.installed_options(client)
+    is_typed = click.get_current_context().get_parameter_source("location") is ParameterSource.COMMANDLINE
+    if "--library" in earlier and not is_typed:  # EXPERIENCE_LIBRARY is only a default.
+        location = None
+    named = {"--library": location and _from_anywhere(location), "--user": user, "--mode": mode}
+    given: Options = {option: value for option, value in named.items() if value}
+    changes, chosen = installer.plan_install(client, given), earlier | given
+    steps = [*_library_steps(chosen.get("--library"), chosen.get("--user")), _CLIENT_STEPS[name]]
+    if kept := [option for option in earlier if option not in given]:
+        steps.append(f"To drop what was kept from the earlier install ({', '.join(kept)}), uninstall first.")
+    _carry_out(client, changes, steps, dry_run, as_json)
 
 
 @click.command("uninstall")

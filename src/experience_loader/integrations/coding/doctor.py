@@ -1,7 +1,5 @@
 """Whether each part of an installation works, and what to do if not."""
 
-import os
-import shlex
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -10,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from experience_loader.errors import ExperienceError
 from experience_loader.folders import cache_folder, state_folder
-from experience_loader.integrations.coding import installer
+from experience_loader.integrations.coding import command_lines, installer
 from experience_loader.integrations.coding.clients import CLIENTS, NAME, Client, locate
 from experience_loader.integrations.coding.project import find_library
 from experience_loader.integrations.coding.settings_file import SettingsFile, read_if_there
@@ -135,7 +133,9 @@ def _client(client: Client, is_global: bool) -> Iterator[Finding]:
             )
     if not entry and not any(hooks.values()):
         return
-    programs = [_program(str(handler["command"])) for handlers in hooks.values() for handler in handlers]
+    programs = [
+        command_lines.split(handler["command"])[0] for handlers in hooks.values() for handler in handlers
+    ]
     programs += [str(entry["command"])] if "command" in entry else []
     parts = {"MCP server": entry, "skill": present} | {
         f"{event} hook": found for event, found in hooks.items()
@@ -144,6 +144,8 @@ def _client(client: Client, is_global: bool) -> Iterator[Finding]:
         yield Finding(client.name, "error", f"The settings {where} run {lost[0]}, which is not there.", again)
     elif missing := [part for part, found in parts.items() if not found]:
         yield Finding(client.name, "error", f"Missing {where}: {', '.join(missing)}.", again)
+    elif narrow := [event for event in hooks if file and not installer.unrestricted_hooks(file, event)]:
+        yield Finding(client.name, "warning", f"The {narrow[0]} hook {where} sees only some tools.", again)
     elif file and file.data.get("disableAllHooks"):
         yield Finding(
             client.name, "warning", f"{file.path} switches all hooks off.", "Remove disableAllHooks."
@@ -166,11 +168,3 @@ def _is_trusted(client: Client) -> bool:
     except ExperienceError:
         return False
     return any(key.startswith(f"{client.hooks_file}:") for key in state)
-
-
-def _program(command: str) -> str:
-    try:
-        words = shlex.split(command, posix=os.name != "nt")
-    except ValueError:
-        return command
-    return next((word for word in words if not word.partition("=")[0].isupper()), command).strip('"')

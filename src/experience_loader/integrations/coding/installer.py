@@ -1,12 +1,7 @@
 """Adding our skill, MCP entry and hooks to a client's settings, and taking them out again."""
 
-import os
-import re
-import shlex
 import shutil
-import subprocess
 import sys
-from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,7 +9,9 @@ from typing import Any, NamedTuple
 from experience_loader import skill
 from experience_loader.errors import ExperienceError
 from experience_loader.format.text import decode
+from experience_loader.integrations.coding import command_lines
 from experience_loader.integrations.coding.clients import CLIENTS, NAME, Client, locate
+from experience_loader.integrations.coding.command_lines import Options, words_of
 from experience_loader.integrations.coding.settings_file import (
     SettingsFile,
     Table,
@@ -22,7 +19,8 @@ from experience_loader.integrations.coding.settings_file import (
     replace_file,
 )
 
-_OUR_HOOK = re.compile(r"""experience[-_]loader(?:\.exe)?["']? hook(?: |$)""")
+_SHARED_OPTIONS = ("--library", "--user", "--mode", "--encoder")
+_EVERY_TOOL = (None, "", "*", ".*")
 _SECONDS = 30
 # Codex gives a server hardly any of its environment, and the server has to find the hook's stored tasks.
 _PASSED_ON = (
@@ -46,14 +44,19 @@ class Change(NamedTuple):
         return "create" if self.before is None else "remove" if self.after is None else "update"
 
 
-def plan_install(client: Client, options: Sequence[str]) -> list[Change]:
-    """`options` go to both `mcp` and `hook`. Every file is read here, so one bad file stops all changes."""
+def plan_install(client: Client, given: Options) -> list[Change]:
+    """Every file is read here, so one bad file stops all changes.
+
+    `given` goes to both `mcp` and `hook`. Each entry keeps its other options, and a new one takes the rest's.
+    """
     program, *start = launcher()
+    earlier = installed_options(client)
     servers_file = SettingsFile(client.servers_file)
     servers = servers_file.table(servers_file.data, client.servers_key)
     entry = servers_file.table(servers, NAME)
     if "url" not in entry:  # A remote server of this name is the user's own choice.
-        wanted: dict[str, Any] = {"command": program, "args": [*start, "mcp", *options]}
+        options = (_server_options(entry) if entry else earlier) | given
+        wanted: dict[str, Any] = {"command": program, "args": [*start, "mcp", *words_of(options)]}
         if client.name == "codex":
             defaults = {"startup_timeout_sec": _SECONDS, "env_vars": _PASSED_ON}
             wanted |= {key: value for key, value in defaults.items() if key not in entry}
@@ -64,8 +67,13 @@ def plan_install(client: Client, options: Sequence[str]) -> list[Change]:
             servers_file.add(client.servers_key, NAME, entry)
     changes = [*_skill_changes(client, shipped_skill()), _change("MCP server", servers_file)]
     if client.hooks_file:
-        command = _command_line([program, *start, "hook", "--client", client.name, *options])
-        changes.append(_change("hooks", _with_hooks(SettingsFile(client.hooks_file), client.events, command)))
+        file, named = SettingsFile(client.hooks_file), {"--client": client.name}
+        for event in client.events:
+            handler = _hook_for_every_tool(file, event)
+            own = _hook_options(handler)
+            options = {**named, **(earlier if own is None else own), **given, **named}
+            handler["command"] = command_lines.join([program, *start, "hook", *words_of(options)])
+        changes.append(_change("hooks", file))
     return changes
 
 
@@ -73,9 +81,7 @@ def plan_uninstall(client: Client, project: Path | None) -> list[Change]:
     servers_file = SettingsFile(client.servers_file)
     servers = servers_file.table(servers_file.data, client.servers_key)
     if "command" in servers_file.table(servers, NAME):
-        del servers[NAME]
-        if not servers:
-            servers_file.data.pop(client.servers_key, None)
+        servers_file.remove(client.servers_key, NAME)
     changes = [] if _shares_skill(client, project) else _skill_changes(client, None)
     changes.append(_change("MCP server", servers_file))
     if client.hooks_file:
@@ -132,6 +138,30 @@ def server_entry(client: Client) -> Table:
     return file.table(file.table(file.data, client.servers_key), NAME)
 
 
+def installed_options(client: Client) -> Options:
+    """Those that the server and the hooks share. Where they differ, the guard's own hook decides."""
+    found = _server_options(server_entry(client))
+    if client.hooks_file:
+        file = SettingsFile(client.hooks_file)
+        for event in (*client.events, "PreToolUse"):
+            for handler in our_hooks(file, event):
+                found |= _hook_options(handler) or {}
+    return {name: value for name, value in found.items() if name in _SHARED_OPTIONS and value}
+
+
+def _server_options(entry: Table) -> Options:
+    words = [str(word) for word in args] if isinstance(args := entry.get("args"), list) else []
+    return command_lines.options_in(words[words.index("mcp") + 1 :]) if "mcp" in words else {}
+
+
+def unrestricted_hooks(file: SettingsFile, event: str) -> list[Table]:
+    """Those of ours that see every tool."""
+    groups = [group for group in _groups(file, event) if group.get("matcher") in _EVERY_TOOL]
+    return [
+        each for group in groups for each in group.get("hooks", ()) if _is_ours(each) and "if" not in each
+    ]
+
+
 def our_hooks(file: SettingsFile, event: str) -> list[Table]:
     return [
         handler for group in _groups(file, event) for handler in group.get("hooks", ()) if _is_ours(handler)
@@ -147,30 +177,42 @@ def _groups(file: SettingsFile, event: str) -> list[Table]:
     return groups
 
 
+def _hook_options(handler: object) -> Options | None:
+    command = handler.get("command") if isinstance(handler, dict) else None
+    return command_lines.hook_options(command) if isinstance(command, str) else None
+
+
 def _is_ours(handler: object) -> bool:
-    return isinstance(handler, dict) and bool(_OUR_HOOK.search(str(handler.get("command"))))
+    return _hook_options(handler) is not None
 
 
-def _with_hooks(file: SettingsFile, events: Sequence[str], command: str) -> SettingsFile:
+def _hook_for_every_tool(file: SettingsFile, event: str) -> Table:
+    """Leaves the event with one hook of ours, moved out from under a narrower matcher if need be."""
     hooks = file.data["hooks"] = file.table(file.data, "hooks")
-    for event in events:
-        if present := our_hooks(file, event):
-            for handler in present:
-                handler["command"] = command
-        else:
-            ours = {"hooks": [{"type": "command", "command": command, "timeout": _SECONDS}]}
-            hooks[event] = [*_groups(file, event), ours]
-    return file
+    in_place = next(iter(unrestricted_hooks(file, event)), None)
+    new: Table = {"type": "command", "command": "", "timeout": _SECONDS}
+    handler = in_place or next(iter(our_hooks(file, event)), new)
+    hooks[event] = _without_ours(_groups(file, event), but=in_place)
+    if not in_place:
+        handler.pop("if", None)
+        hooks[event].append({"hooks": [handler]})
+    return handler
+
+
+def _without_ours(groups: list[Table], but: Table | None = None) -> list[Table]:
+    kept = []
+    for group in groups:
+        if not group.get("hooks"):
+            kept.append(group)
+        elif handlers := [each for each in group["hooks"] if each is but or not _is_ours(each)]:
+            kept.append({**group, "hooks": handlers})
+    return kept
 
 
 def _without_hooks(file: SettingsFile) -> SettingsFile:
     hooks = file.table(file.data, "hooks")
     for event in [event for event in hooks if isinstance(hooks[event], list) and our_hooks(file, event)]:
-        for group in list(hooks[event]):
-            if any(map(_is_ours, group.get("hooks", ()))):
-                group["hooks"] = [handler for handler in group["hooks"] if not _is_ours(handler)]
-                if not group["hooks"]:
-                    hooks[event].remove(group)
+        hooks[event] = _without_ours(hooks[event])
         if not hooks[event]:
             del hooks[event]
         if not hooks:
@@ -202,7 +244,3 @@ def _shares_skill(client: Client, project: Path | None) -> bool:
 
 def _change(part: str, file: SettingsFile) -> Change:
     return Change(part, file.path, file.original, file.content())
-
-
-def _command_line(words: list[str]) -> str:
-    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)

@@ -56,6 +56,17 @@ class SettingsFile:
             self.data[key] = {}
         self.data[key][name] = entry
 
+    def remove(self, key: str, name: str) -> None:
+        """tomlkit counts the comments below a table as its own, so a TOML table is cut from the text."""
+        del self.data[key][name]
+        if not self.data.get(key):
+            self.data.pop(key, None)
+        if self._is_toml:
+            with suppress(TOMLKitError, tomllib.TOMLDecodeError):
+                text = _without_table(self._text, key, name)
+                if {key: {}} | tomllib.loads(text) == {key: {}} | tomllib.loads(tomlkit.dumps(self.data)):
+                    self.data = tomlkit.parse(text)
+
     def content(self) -> bytes | None:
         """In the file's own encoding, line ends and indentation. None if nothing is left in it."""
         if self.data == self._parse():
@@ -82,6 +93,19 @@ class SettingsFile:
         if encoding == "utf-8-sig" and not original.startswith(codecs.BOM_UTF8):
             encoding = "utf-8"
         return text.encode(encoding, errors="backslashreplace")
+
+
+def _without_table(text: str, key: str, name: str) -> str:
+    """Its subtables go too. Comment lines stay, with the blank lines after them."""
+    header = re.compile(rf"""\[\s*["']?{re.escape(key)}["']?\s*\.\s*["']?{re.escape(name)}["']?\s*[.\]]""")
+    kept, is_inside, keeps = [], False, True
+    for line in text.split("\n"):
+        if start := line.lstrip():
+            is_inside = bool(header.match(start)) if start.startswith("[") else is_inside
+            keeps = not is_inside or start.startswith("#")
+        if keeps:
+            kept.append(line)
+    return "\n".join(kept)
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
