@@ -81,12 +81,67 @@ def test_an_untested_push_is_stopped(script, history):
         ('git commit -m "Run the tests before git push"', [EDIT]),
         ("git push --dry-run", [EDIT]),
         ("ls", []),
+        pytest.param("ls; " * 1_000, [], id="long"),
+        pytest.param("ls && " * 400 + "pytest && git push", [], id="long chain"),
+        ("git push", [ran("ls; " * 400 + "pytest")]),
+        ("git push", [PASS, ran("rm -f .coverage; find . -name __pycache__ -exec rm -rf {} +")]),
         ("ls", [FAIL, EDIT]),
         ("", []),
     ],
 )
 def test_other_calls_go_ahead(script, history):
     assert stopped_by(script, *history) == set()
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        "ok 1 - a\nnot ok 2 - b\n1..2\n# tests 2\n# pass 1\n# fail 1",
+        "ℹ pass 1\nℹ fail 1",
+        "ok  \tx/a\t0.1s\n--- FAIL: TestB (0.00s)",
+        "!!!!! KeyboardInterrupt !!!!!\n3 passed in 1s",
+        "3 passed, 1 error, 2 warnings in 0.1s",
+        "\x1b[31m1 failed\x1b[0m, 3 passed in 1s",
+        "test result: ok. 3 passed; 0 failed;\nerror: could not compile `b`",
+        pytest.param("3 passed\n" * 50_000 + "1 failed", id="long"),
+    ],
+)
+def test_a_failure_behind_a_pipe_is_no_pass(output):
+    assert stopped_by("git push", ran("make test | tail", 0, output)) == {"test_before_pushing"}
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        "# pass 2\n# fail 0",
+        "ok  \tx/a\t0.1s",
+        "test result: ok. 10 passed; 0 failed;",
+        "4 examples, 0 failures",
+    ],
+)
+def test_a_pass_behind_a_pipe_counts(output):
+    assert stopped_by("git push", ran("make test | tail", 0, output)) == set()
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        "INFO sync: 2 failed, will retry\n3 passed in 1s",
+        "3 passed in 1s\nINFO sync: 2 failed, will retry",
+        "== 1 failed in 0.1s ==\n== 3 passed in 1s ==",
+        "FAILED to connect, as expected",
+    ],
+)
+def test_exit_code_0_outweighs_a_mention_of_failure(output):
+    assert stopped_by("git push", ran("pytest -s", 0, output)) == set()
+
+
+@pytest.mark.parametrize(
+    "output",
+    ["=== 1 failed, 3 passed in 1s ===\n", "Tests:  1 failed, 2 passed, 3 total\nTime: 1 s", "ok  \ta\nFAIL"],
+)
+def test_with_no_exit_code_the_closing_summary_decides(output):
+    assert stopped_by("git push", ("Bash", {"command": "make test"}, output)) == {"test_before_pushing"}
 
 
 def test_a_long_session_stays_within_the_steps_of_a_check():
@@ -125,6 +180,18 @@ def test_the_lock_file_names_the_package_manager(script, files, stops):
         ("git push -f", "main", True),
         ("git checkout main && git push -f", "fix", True),
         ("git switch -c fix && git push -f", "main", False),
+        ("git push --force origin $(git branch --show-current)", "main", True),
+        ('git push -f origin "$(git rev-parse --abbrev-ref HEAD)"', "main", True),
+        ("git push origin +HEAD:`git branch --show-current`", "main", True),
+        ("git push -f origin $BRANCH", "main", True),
+        ("git push -f origin @", "main", True),
+        ("git push -f -o ci.skip origin", "main", True),
+        ("git push -f --push-option a -o b", "main", True),
+        ("git push -f -o ci.skip origin fix", "main", False),
+        ("git push -f $REMOTE fix", "main", False),
+        ("git push -f origin $(git branch --show-current):fix", "main", False),
+        ("git push -f origin $(git branch --show-current)", "fix", False),
+        ("git push origin $(git branch --show-current)", "main", False),
         ("git push -f", "fix", False),
         ("git push -f origin fix/main", "main", False),
         ("git push -f origin main:fix", "main", False),
@@ -142,7 +209,10 @@ def test_a_force_push_from_an_unknown_branch_has_to_be_verified():
 
 def test_git_hooks_stay_on():
     assert stopped_by("git commit --no-verify -m x") == {"keep_commit_hooks_on"}
-    assert stopped_by('git commit -m "Drop --no-verify"') == set()
+    for options in ("-n", "-snm x", "-m x -n"):
+        assert stopped_by(f"git commit {options}") == {"keep_commit_hooks_on"}
+    for options in ('-m "Drop --no-verify"', '-m "-n"', "-am --no-verify", "-mnew", "-uno", "-m x -- -n"):
+        assert stopped_by(f"git commit {options}") == set()
 
 
 def test_lock_files_are_not_edited_by_hand():

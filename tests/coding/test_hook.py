@@ -138,6 +138,44 @@ def test_the_host_knows_the_files_and_the_branch(project):
     assert "yarn" in before("npm install")
     assert not before("cd ../web && npm install")
     assert "main branch" in before("pytest && git push -f")
+    assert not before("git status && cd ../web && npm install")
+    assert not before("npm --prefix ../web install")
+    assert "yarn" in before("(cd ../web && ls); npm install")
+    assert "yarn" in before("cd ../web && ls && cd - && npm install")
+    (project / "web/.git").mkdir()
+    (project / "web/.git/HEAD").write_text("ref: refs/heads/fix\n")
+    assert not before("pytest && git -C ../web push -f")
+    assert "package manager" in before("git status && cd ../web && yarn")
+
+
+def test_writing_outside_the_project_keeps_the_test_run(project, tmp_path):
+    def did(tool, **args):
+        hook("PostToolUse", *CODING, tool_name=tool, tool_input=args, tool_response="")
+
+    out = (tmp_path / "out").as_posix()
+    (tmp_path / ".git").mkdir()
+    (tmp_path / "other/.git").mkdir(parents=True)
+    (tmp_path / "other/.git/HEAD").touch()
+    (tmp_path / "link").symlink_to(project)
+    did("Bash", command="pytest")
+    did("Edit", file_path=f"{out}/message.txt")
+    did("Write", file_path="~/.claude/plans/plan.md")
+    did("Bash", command=f"git diff > {out}/x.diff; cd {out} && echo > y")
+    assert not denial(*CODING, tool_name="Bash", tool_input={"command": f"git log > {out}/l && git push"})
+    for path in (project / "a.py", tmp_path / "link/a.py", tmp_path / "other/a.py"):
+        did("Bash", command="pytest")
+        did("Edit", file_path=str(path))
+        assert "last edit" in denial(*CODING, **PUSH)
+
+
+def test_pip_of_an_environment_outside_the_project_goes_ahead(project, tmp_path):
+    (project / "uv.lock").touch()
+    for start, held in [
+        (f"{tmp_path}/v/bin/pip", False),
+        (f"{tmp_path}/v/bin/python -m pip", False),
+        (f"'{project}/.venv/bin/pip'", True),
+    ]:
+        assert bool(denial(*CODING, tool_name="Bash", tool_input={"command": f"{start} install x"})) == held
 
 
 def test_stop_asks_once_and_never_loops():

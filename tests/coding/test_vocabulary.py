@@ -153,7 +153,9 @@ def test_a_background_call_proves_nothing():
     "pytest|.venv/bin/python3.11 -m pytest|uv run --with x pytest -q|poetry run python -m unittest|npm test|npm t"
     "|npm --prefix web run test:unit|pnpm -F web test|yarn jest|npx -y vitest@2 run|cargo +nightly test|go test ./..."
     "|make -j4 lint test|./gradlew :app:test|mvn verify|python manage.py test|node --test|bash run_tests.sh"
-    "|bundle exec rspec|coverage run -m pytest|python tests/test_a.py".split("|"),
+    "|bundle exec rspec|coverage run -m pytest|python tests/test_a.py|python run.py test|./dev test"
+    "|docker compose -f ci.yml run --rm -e A=1 app pytest|docker exec -it app sh -c 'cd a && npm test'"
+    "|docker run --rm -v a:/a --network=none python:3 python -m pytest|docker-compose run tests".split("|"),
 )
 def test_runs_tests(script):
     assert commands(script)[0]["tests"]
@@ -163,7 +165,9 @@ def test_runs_tests(script):
     "script",
     "pip install pytest|uv add pytest|npm install jest|which pytest|command -v pytest|pytest --version|test -f x"
     "|pytest --collect-only|cat tests/test_a.py|echo npm test|go run test|./gradlew build -x test|make -C test"
-    "|python script.py -m pytest|cargo test --no-run".split("|"),
+    "|python script.py -m pytest|cargo test --no-run|make -n test|just -n test|./gradlew -m test|mkdir test"
+    "|docker run -d app pytest|docker run app pip install pytest|docker build -t pytest .|docker run --name pytest app"
+    "|docker exec app sh -c 'pytest; true'".split("|"),
 )
 def test_runs_no_tests(script):
     assert not any(command["tests"] for command in commands(script))
@@ -179,6 +183,9 @@ def test_runs_no_tests(script):
         ("perl -pi -e s/a/b/ a.py", ["a.py"]),
         (f"apply_patch <<'EOF'\n{PATCH}\nEOF", ["a b.py", "c.py", "d.py"]),
         ("git apply fix.diff", ["."]),
+        ("find . -exec sed -i s/a/b/ {} +", ["."]),
+        ("find src -name '*.py' -exec perl -pi -e s/a/b/ {} \\;", ["src/*.py"]),
+        ("find . -name '*.pyc' -delete; find . -exec grep x {} +; rm .coverage .coveragerc", [".coveragerc"]),
         ("sed -n 1p a.py 2>&1 >/dev/null", []),
         ("pytest > report.txt; pytest | tee report.txt; git diff > /tmp/d; rm -rf dist .pytest_cache", []),
     ],

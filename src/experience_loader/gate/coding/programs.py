@@ -1,6 +1,7 @@
 """What the words of one simple command say: which program really runs, and what it does."""
 
 import re
+from itertools import takewhile
 from typing import NamedTuple
 
 from experience_loader.gate.coding.calls import SOMEWHERE, patched_paths
@@ -53,6 +54,22 @@ _GLOBAL_OPTIONS = {
     "kubectl": "-n --namespace --context --kubeconfig",
     "python": "-W -X",
 }
+_FOLDER_OPTIONS = {
+    "git": "-C",
+    "npm": "--prefix -C",
+    "pnpm": "-C --dir",
+    "yarn": "--cwd",
+    "bun": "--cwd",
+    "uv": "--directory --project",
+    "poetry": "-C --directory -P --project",
+    "make": "-C --directory",
+}
+_CONTAINERS = ("docker", "docker-compose", "podman", "podman-compose")
+# Most options of `run` and `exec` take a value. These do not.
+_CONTAINER_FLAG = re.compile(
+    r"-[itTPq]+|-[^=]+=.*|--(?:rm|init|interactive|tty|no-\w+|build|privileged|read-only|service-ports"
+    r"|remove-orphans|use-aliases|quiet(?:-\w+)?)"
+)
 _TEST_RUNNERS = frozenset(
     "ava bats behave ctest jest mocha nose2 nosetests nox pest phpunit py.test pytest rspec tox unittest vitest".split()
 )
@@ -66,6 +83,8 @@ _RUNS_NOTHING = frozenset(
     "--help -h --version --collect-only --co --fixtures --markers --list --listTests --no-run --dry-run "
     "-DskipTests -DskipTests=true".split()
 )
+_DRY_RUN = {"make": r"-[Bikrs]*[nqt][Biknrs]*|--just-print|--recon|--question|--touch"}
+_DRY_RUN |= dict.fromkeys(("just", "ninja", "rake", "task"), "-n|--dry") | {"gradle": "-m", "gradlew": "-m"}
 _TEST_TARGET = re.compile(r"(?:.*:)?(?:tests?|nextest)(?:[:_-].*|[A-Z].*)?")
 _TEST_SCRIPT = re.compile(r"(?:run[_-]?)?tests?\.\w+|run[_-]?tests?|test_.*\.(?:py|sh)|.*_test\.(?:py|sh)")
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
@@ -75,6 +94,10 @@ class Program(NamedTuple):
     name: str
     args: list[str]
     via: list[str]
+    executable: str = ""
+    """The word that starts it, as spelled. For `python -m`, that is Python."""
+    folders: tuple[str, ...] = ()
+    """What options such as `git -C` name."""
 
     @property
     def subcommand(self) -> str:
@@ -88,12 +111,16 @@ class Program(NamedTuple):
 def unwrap(words: list[str]) -> Program:
     """The program at the heart of `sudo env A=1 uv run python -m pytest`."""
     via: list[str] = []
+    executable = words[0]
     while True:
         name, args = _name(words[0]), words[1:]
         inner = _wrapped(name, args)
         if not inner or len(via) >= 20:
-            return Program(name, _after_options(args, _GLOBAL_OPTIONS[name]) if name == "git" else args, via)
+            own = _after_options(args, _GLOBAL_OPTIONS[name]) if name == "git" else args
+            searched = args[: len(args) - len(own)] if name == "git" else args
+            return Program(name, own, via, executable, _values(searched, _FOLDER_OPTIONS.get(name, "")))
         via.append(name)
+        executable = executable if name in ("python", "py") else inner[0]
         words = inner
 
 
@@ -101,6 +128,10 @@ def runs_tests(program: Program) -> bool:
     name, operands = program.name, program.operands
     if _RUNS_NOTHING.intersection(program.args):
         return False
+    if name in _DRY_RUN and any(re.fullmatch(_DRY_RUN[name], word) for word in program.args):
+        return False
+    if name in _CONTAINERS:
+        return _container_runs_tests(program)
     if name in _BUILD_TOOLS:
         targets = (
             word
@@ -116,9 +147,35 @@ def runs_tests(program: Program) -> bool:
         )
     if name in ("python", "node", "php", "ruby", *SHELLS) and "-c" not in program.args[:1]:
         script = _name(program.subcommand)
-        is_framework = script in ("manage.py", "setup.py", "artisan") and operands[1:2] == ["test"]
-        return is_framework or "--test" in program.args or bool(_TEST_SCRIPT.fullmatch(script))
-    return name in _TEST_RUNNERS or bool(_TEST_SCRIPT.fullmatch(name))
+        is_asked = operands[1:2] in (["test"], ["tests"])
+        return is_asked or "--test" in program.args or bool(_TEST_SCRIPT.fullmatch(script))
+    is_script = name.endswith((".py", ".sh")) or program.executable.startswith("./")
+    is_asked = is_script and operands[:1] in (["test"], ["tests"])
+    return is_asked or name in _TEST_RUNNERS or bool(_TEST_SCRIPT.fullmatch(name))
+
+
+def _container_runs_tests(program: Program) -> bool:
+    """The container is no wrapper, since what runs inside sees other files and another environment."""
+    words = _after_options(program.args, _GLOBAL_OPTIONS["docker"] + " -f --file -p --profile --env-file")
+    if words[:1] in (["compose"], ["container"]):
+        words = _after_options(
+            words[1:], "-f --file -p --project-name --project-directory --profile --env-file"
+        )
+    if words[:1] not in (["run"], ["exec"]):
+        return False
+    at = 1
+    while at < len(words) and words[at].startswith("-"):
+        if re.fullmatch(r"-[itT]*d[itT]*|--detach", words[at]):
+            return False
+        at += 1 if _CONTAINER_FLAG.fullmatch(words[at]) else 2
+    if not (command := words[at + 1 :]):
+        return words[at:] in (["test"], ["tests"])
+    inner = unwrap(command)
+    if inner.name in SHELLS and inner.args[:1] in (["-c"], ["-lc"], ["-ec"]):
+        script = "".join(inner.args[1:2])
+        steps = [] if re.search(r"[;|\n]", script) else [step.split() for step in script.split("&&")]
+        return any(step and runs_tests(unwrap(step)) for step in steps)
+    return runs_tests(inner)
 
 
 def written_paths(program: Program, given_input: str) -> list[str]:
@@ -134,9 +191,34 @@ def written_paths(program: Program, given_input: str) -> list[str]:
         ]
     if name == "git" and program.subcommand in ("mv", "rm"):
         return operands[1:]
+    if name == "find":
+        return _changed_by_find(args)
     if name == "cp":
         return operands[-1:]
     return operands if name in ("tee", "mv", "rm") else []
+
+
+def _changed_by_find(args: list[str]) -> list[str]:
+    """What it finds is spelled as a pattern, such as `./*.py`."""
+    roots = list(takewhile(lambda word: not word.startswith(("-", "(", "!")), args)) or [SOMEWHERE]
+    names = () if {"!", "-not", "-prune"}.intersection(args) else _values(args, "-name -iname")
+    found = [f"{root.rstrip('/')}/{name}" for root in roots for name in names] or roots
+    changed = [*found] if "-delete" in args else []
+    for at in (at for at, word in enumerate(args) if word in ("-exec", "-execdir")):
+        command = list(takewhile(lambda word: word not in (";", "+"), args[at + 1 :]))
+        if command and (inner := unwrap(command)).name != "find":
+            for path in written_paths(inner, ""):
+                changed += found if "{}" in path else [path]
+    return changed
+
+
+def _values(args: list[str], options: str) -> tuple[str, ...]:
+    names, values = options.split(), []
+    for word, following in zip(args, [*args[1:], ""], strict=False) if names else ():
+        name, equals, value = word.partition("=")
+        if name in names:
+            values.append(value if equals else following)
+    return tuple(values)
 
 
 def _name(word: str) -> str:

@@ -1,6 +1,8 @@
 """A shell script as its simple commands, with what each one's running says about those before it."""
 
+import posixpath
 import re
+from functools import reduce
 from typing import Any
 
 from tree_sitter import Node
@@ -10,13 +12,14 @@ from experience_loader.gate.coding.programs import SHELLS, Program, runs_tests, 
 from experience_loader.gate.coding.words import Stage
 from experience_loader.values import Omitted
 
-_MOST_COMMANDS = 300
+_MOST_COMMANDS = 1_000
 _GROUPS = ("program", "compound_statement", "subshell")
 _SUBSTITUTIONS = ("command_substitution", "process_substitution")
 _STATEMENTS = ("command", "list", "pipeline", "redirected_statement")
 _SCRATCH = re.compile(
-    r"/dev/|/tmp/[^/]*$|\$\{?TMPDIR|.*\.(?:log|pyc|tmp)$|(?:\./)?(?:build|dist|target|coverage|htmlcov)/?$"
-    r"|(?:.*/)?(?:\.git|\.venv|node_modules|__pycache__|\.\w+_cache)(?:/|$)"
+    r"/dev/|/tmp/[^/]*$|\$\{?TMPDIR|.*\.(?:log|pyc|tmp)$|(?:\./)?(?:build|dist|target|coverage|htmlcov)(?:/\*?)?$"
+    r"|(?:.*/)?(?:\.coverage(?:[.*][^/]*)?|coverage\.xml|lcov\.info|junit\.xml|\.DS_Store|nohup\.out)$"
+    r"|(?:.*/)?(?:\.git|\.venv|node_modules|__pycache__|\.[tn]ox|\.nyc_output|[^/]*\.egg-info|\.\w+_cache)(?:/|$)"
 )
 
 Passed = frozenset[int]
@@ -46,6 +49,7 @@ class _Reader:
         self.commands: list[dict[str, Any]] = []
         self._options: set[str] = set()
         self._via: list[str] = []
+        self._folders = (".", ".")  # The working folder, and the one before it.
 
     def sequence(self, nodes: list[Node], before: Passed) -> Passed:
         passed = before
@@ -94,10 +98,10 @@ class _Reader:
             self._inside([c for r in stage.redirects for c in r.children if c.type == "heredoc_body"], before)
             passed = self._command(stage, before)
         elif node.type in _GROUPS:
-            options = set(self._options)
+            outer = set(self._options), self._folders
             passed = self.sequence(node.children, before)
             if node.type == "subshell":
-                self._options = options
+                self._options, self._folders = outer
         elif node.type == "if_statement":
             passed = self._conditional(node, before)
         else:
@@ -125,7 +129,9 @@ class _Reader:
             if node.type in _STATEMENTS:
                 self._statement(node, before)
             elif node.type in (*_SUBSTITUTIONS, "do_group"):
+                folders = self._folders
                 self.sequence(node.children, before)
+                self._folders = folders
             else:
                 self._inside(node.named_children, before)
 
@@ -134,14 +140,19 @@ class _Reader:
             return before
         program, given_input = unwrap(given), words.input_of(stage)
         if (script := _inner_script(program, given_input)) is not None:
-            outer = self._options, self._via
+            outer = self._options, self._via, self._folders
             self._options, self._via = _options(program.args), [*self._via, *program.via, program.name]
             passed = self.sequence(words.parse(script).children, before)
-            self._options, self._via = outer
+            self._options, self._via, self._folders = outer
             return passed
         if program.name == "set":
             self._options = (self._options | _options(program.args)) - _options(program.args, "+")
-        return before | {self._add(program, before, written_paths(program, given_input))}
+        position = self._add(program, before, written_paths(program, given_input))
+        if program.name in ("cd", "pushd", "popd"):
+            current, previous = self._folders
+            goes_back = program.name == "popd" or program.args == ["-"]
+            self._folders = previous if goes_back else _entered(current, program.subcommand or "~"), current
+        return before | {position}
 
     def _add(self, program: Program, before: Passed, paths: list[str]) -> int:
         if len(self.commands) == _MOST_COMMANDS:
@@ -152,6 +163,8 @@ class _Reader:
                 "subcommand": program.subcommand,
                 "args": program.args,
                 "via": self._via + program.via,
+                "executable": program.executable,
+                "folder": reduce(_entered, program.folders, self._folders[0]),
                 "paths": _lasting(paths),
                 "tests": runs_tests(program),
                 "after": sorted(before),
@@ -159,6 +172,10 @@ class _Reader:
             }
         )
         return len(self.commands) - 1
+
+
+def _entered(folder: str, target: str) -> str:
+    return target if target.startswith(("~", "$")) else posixpath.normpath(posixpath.join(folder, target))
 
 
 def _lasting(paths: list[str]) -> list[str]:

@@ -1,6 +1,7 @@
 """The project that a coding agent works in: its library, its files and its branch."""
 
 import os
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -9,28 +10,93 @@ from experience_loader.errors import ExperienceError
 from experience_loader.folders import nearest_library
 
 _NAMES_KEPT = 1_000
+_PROJECT_VARIABLES = ("EXPERIENCE_PROJECT", "CLAUDE_PROJECT_DIR")
+_PACKAGE_MANAGERS = frozenset("bun npm pdm pip pipenv pnpm poetry uv yarn".split())
 
 
 def find_library(named: str | None, working_folder: Path) -> str | Path:
     """The client's project comes first: the agent may `cd` out of it, and its MCP server does not follow."""
     if named:
         return named
-    for variable in ("EXPERIENCE_PROJECT", "CLAUDE_PROJECT_DIR"):
+    for variable in _PROJECT_VARIABLES:
         if (folder := os.environ.get(variable)) and Path(folder).is_dir():
             with suppress(ExperienceError):
                 return nearest_library(Path(folder))
     return nearest_library(working_folder)
 
 
-def host_facts(folder: Path) -> dict[str, Any]:
-    """`files` has the names in `folder` and in each folder above it in its repository."""
-    upward = [folder, *folder.parents]
-    root = next((each for each in upward if os.path.exists(each / ".git")), None)  # noqa: PTH110 - Never raises.
-    names: set[str] = set()
-    for each in upward[: upward.index(root or folder) + 1]:
-        with suppress(OSError):
-            names.update(sorted(entry.name for entry in each.iterdir())[:_NAMES_KEPT])
+def host_facts(folder: Path, commands: Sequence[dict[str, Any]] = ()) -> dict[str, Any]:
+    """The facts of where a script's package managers and its push run, else of where its work starts."""
+    start = next((each["folder"] for each in commands if each["program"] not in ("cd", "set")), ".")
+    managed = {each["folder"] for each in commands if each["program"] in _PACKAGE_MANAGERS}
+    pushed = (each["folder"] for each in commands if (each["program"], each["subcommand"]) == ("git", "push"))
+    names = {name for spelled in managed or [start] for name in _names(_entered(folder, spelled))}
+    root = _repository(_entered(folder, next(pushed, start)))
     return {"files": sorted(names), "branch": _branch(root) if root else ""}
+
+
+def outside_project(folder: Path, commands: Sequence[dict[str, Any]], paths: list[str]) -> list[str]:
+    """Those of a translated call's paths and executables that are surely no part of this or another project.
+
+    A relative path is sure only after a `cd` to an absolute one: the client may report its folder after the call.
+    """
+    places: dict[str, bool] = {}
+    for command in commands or [{"folder": ".", "paths": paths}]:
+        started = [command["executable"]] if "/" in command.get("executable", "") else []
+        for spelled in (*command["paths"], *started):
+            is_outside = _is_outside(folder, _expanded(command["folder"]) / _expanded(spelled))
+            places[spelled] = is_outside and places.get(spelled, True)
+    return [spelled for spelled, is_outside in places.items() if is_outside]
+
+
+def _is_outside(folder: Path, path: Path) -> bool:
+    if not path.is_absolute() or not set("$`*?{").isdisjoint(str(path.parent)):
+        return False
+    named = [os.environ.get(variable) for variable in _PROJECT_VARIABLES]
+    try:
+        own = [Path(each).resolve() for each in (_repository(folder) or folder, *named) if each]
+        # A link counts where it stands and where it leads. A home that is a repository is no project.
+        return all(
+            not any(place.is_relative_to(each) or each.is_relative_to(place) for each in own)
+            and _repository(place) in (None, Path.home().resolve())
+            for place in (path.parent.resolve() / path.name, path.resolve())
+        )
+    except (OSError, RuntimeError, ValueError):
+        return False
+
+
+def _expanded(spelled: str) -> Path:
+    for home in ("$HOME/", "${HOME}/"):
+        if spelled.startswith(home):
+            spelled = f"~/{spelled.removeprefix(home)}"
+    try:
+        return Path(spelled).expanduser()
+    except (RuntimeError, ValueError):
+        return Path(spelled)
+
+
+def _entered(folder: Path, spelled: str) -> Path:
+    target = _expanded(spelled)
+    try:
+        return folder if spelled == "." or "$" in str(target) else (folder / target).resolve()
+    except (OSError, RuntimeError, ValueError):
+        return folder
+
+
+def _repository(folder: Path) -> Path | None:
+    """As for git, an empty `.git` folder makes no repository."""
+    for each in (folder, *folder.parents):
+        if os.path.exists(each / ".git/HEAD") or os.path.isfile(each / ".git"):  # noqa: PTH110, PTH113 - Never raise.
+            return each
+    return None
+
+
+def _names(folder: Path) -> Iterator[str]:
+    """The names in `folder` and in each folder above it in its repository."""
+    upward = [folder, *folder.parents]
+    for each in upward[: upward.index(_repository(folder) or folder) + 1]:
+        with suppress(OSError):
+            yield from sorted(entry.name for entry in each.iterdir())[:_NAMES_KEPT]
 
 
 def _branch(root: Path) -> str:

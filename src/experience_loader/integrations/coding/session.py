@@ -9,7 +9,7 @@ from experience_loader.format.settings import parse_mode
 from experience_loader.gate.coding import translate_call
 from experience_loader.integrations import turns
 from experience_loader.integrations.coding.parsed import open_library
-from experience_loader.integrations.coding.project import host_facts
+from experience_loader.integrations.coding.project import host_facts, outside_project
 from experience_loader.integrations.coding.results import finished_call
 from experience_loader.library import Library, resume_task, source_of
 from experience_loader.task import Task, history_of
@@ -41,7 +41,10 @@ def answer(
 
     is_prompt = name == "UserPromptSubmit"
     library = open_library(location, user, _encoder_at_hand(encoder) if is_prompt else None)
-    host = host_facts(_working_folder(event, folder)) if is_prompt or name == "PreToolUse" else None
+    commands, paths = _commands_and_paths(event)
+    if outside := outside_project(folder, commands, paths):
+        event = event | {"tool_input": event["tool_input"] | {"outside": outside}}
+    host = host_facts(folder, commands) if is_prompt or name == "PreToolUse" else None
     chosen = None if mode is None else parse_mode(mode)
     notice = {}
     try:
@@ -93,24 +96,14 @@ def on_task(given: object, session: str) -> dict[str, Any]:
     return fields | {"task_id": session}
 
 
-def _working_folder(event: dict[str, Any], folder: Path) -> Path:
-    """Where the call does its work, given the `cd`s that it starts with."""
-    given = event.get("tool_input")
-    if isinstance(given, dict) and "cd " in str(given.get("command")):
-        tool, args = translate_call(str(event.get("tool_name")), given)
-        for command in args["commands"] if tool == "shell" else ():
-            if not isinstance(command, dict) or command["program"] not in ("cd", "set"):
-                break
-            if command["program"] == "cd":
-                folder = _entered(folder, command["subcommand"])
-    return folder
-
-
-def _entered(folder: Path, target: str) -> Path:
-    try:
-        return (folder / Path(target).expanduser()).resolve(strict=True)
-    except (OSError, RuntimeError, ValueError):
-        return folder
+def _commands_and_paths(event: dict[str, Any]) -> tuple[list[dict[str, Any]], list[str]]:
+    if not isinstance(given := event.get("tool_input"), dict):
+        return [], []
+    tool, args = translate_call(str(event.get("tool_name")), given)
+    if args is given:  # No coding tool.
+        return [], []
+    commands = args["commands"] if tool == "shell" else []
+    return [command for command in commands if isinstance(command, dict)], args["paths"]
 
 
 def _specific(event_name: str, **fields: object) -> dict[str, Any]:
