@@ -15,8 +15,9 @@ from experience_loader.proposals import Draft, Proposal, propose, review
 from experience_loader.server.pages.routes import token_of
 
 TARGET_MILLISECONDS = 300
-VISITS = 7
+VISITS = 5
 PAUSE_SECONDS = 0.7  # As a person would, so that each page looks for changed files.
+TYPING_SECONDS = 1.5
 TEXT = '## Situation\n- A card is lost. `when: card.status == "lost"`\n- Tools: `block_card`\n'
 
 
@@ -67,7 +68,11 @@ def measure(address: str, waiting: list[Proposal]) -> dict[str, list[float]]:
         accepting = milliseconds(client, "accept", csrf | {"id": proposal.id})
         times.setdefault("accept, and the next proposal", []).append(accepting)
         times.setdefault("library, after a change", []).append(milliseconds(client, "library"))
-        times.setdefault("search, after a change", []).append(milliseconds(client, search))
+        time.sleep(TYPING_SECONDS)
+        times.setdefault("search, typed there", []).append(milliseconds(client, search))
+    for proposal in waiting[-3:]:
+        milliseconds(client, "accept", csrf | {"id": proposal.id})
+        times.setdefault("search, straight after a change", []).append(milliseconds(client, search))
     times["change"] = [milliseconds(client, f"change?id={waiting[0].id}") for _ in range(VISITS)]
     return times
 

@@ -1,6 +1,7 @@
 """The real commands, used through real Chromium."""
 
 import json
+import queue
 import shutil
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -14,6 +15,7 @@ from playwright.sync_api import expect, sync_playwright
 from server.serving import add_key, serving
 
 from experience_loader import Library
+from experience_loader.cli import ui
 from experience_loader.library import source_of
 from experience_loader.proposals import Edit, Proposal, Replay, records, review
 
@@ -190,6 +192,17 @@ def test_a_timeline_steps_by_key_on_serve(page, tmp_path):
         expect(page.locator("#facts")).to_contain_text("No record has been read yet")
         page.get_by_role("button", name="Sign out").click()
         expect(page.locator("h1")).to_have_text("Sign in to review")
+
+
+def test_the_browser_is_started_without_the_secret_on_its_command_line(page, tmp_path, monkeypatch):
+    opened = queue.Queue()
+    monkeypatch.setattr(ui.webbrowser, "open", opened.put)
+    with running_ui(write_library(tmp_path)) as address:
+        ui._open_browser(address, tmp_path / "open.html")
+        given = opened.get(timeout=30)
+        assert address.partition("key=")[2] not in given
+        page.goto(given)
+        expect(page.locator("h1")).to_have_text("Library")
 
 
 def test_another_port_is_not_sent_the_cookie(page, neighbour, tmp_path):

@@ -12,6 +12,8 @@ from experience_loader.source import Source
 from experience_loader.stores.protocol import Store
 from experience_loader.stores.shelf import Shelf
 
+_PAGE_SECONDS = 0.2  # The page that has the search box goes out first.
+
 
 class Links(NamedTuple):
     total: int
@@ -26,12 +28,14 @@ class _Index:
         self._lock = threading.Lock()
         self._shelf: Shelf | None = None
         self._links = Links(0, {}, [])
+        self.is_news_to_search = False
 
     def links(self, shelf: Shelf) -> Links:
         with self._lock:
             outdated = shelf is not self._shelf
             if self._files.refresh(fresh=outdated) or outdated:
                 self._links, self._shelf = self._follow(shelf), shelf
+                self.is_news_to_search = True
             return self._links
 
     def _follow(self, shelf: Shelf) -> Links:
@@ -58,8 +62,21 @@ _lock = threading.Lock()
 
 
 def links_of(source: Source, shelf: Shelf) -> Links:
+    return _index_of(source).links(shelf)
+
+
+def prepare_search(source: Source) -> None:
+    """After a change, search has to fit its ranker again. Let it do so while the person types the query."""
+    index = _index_of(source)
+    if index.is_news_to_search:
+        index.is_news_to_search = False
+        timer = threading.Timer(_PAGE_SECONDS, source.searcher().warm_up)
+        timer.daemon = True
+        timer.start()
+
+
+def _index_of(source: Source) -> _Index:
     with _lock:
         if source not in _indexes:
             _indexes[source] = _Index(source.catalog.store)
-        index = _indexes[source]
-    return index.links(shelf)
+        return _indexes[source]

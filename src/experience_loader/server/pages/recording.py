@@ -106,7 +106,7 @@ def replayed(library: Library, conversation: Conversation, now: str | None, mode
             shown = Step("call", _arguments(step.args), len(log), step.tool, step.args, place=step[-2:])
             if decision and decision.objections:
                 names = list(dict.fromkeys(each.name for each in decision.objections if each.name))
-                reasons = [each.reason for each in decision.objections]
+                reasons = [each.reason for each in decision.objections if each.action == decision.action]
                 actions = {each.name or LEDGER: each.action for each in reversed(decision.objections)}
                 objection = Objection(decision.action, decision.held, reasons, actions)
                 shown = shown._replace(experiences=names, objection=objection)

@@ -6,6 +6,7 @@ path that only the key's holder can work out, and the cookie is set for that pat
 
 import hmac
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from urllib.parse import parse_qs
 
@@ -154,8 +155,10 @@ class _Site:
             "local": self._local,
             "owner": visit.store.identity if self._local else visit.store.user,
             "writable": not visit.store.identity.startswith("starter:"),
-            "waiting": len(visit.store.records("pending")),
+            "waiting": 0,
         }
+        with suppress(ExperienceError):  # A figure in the menu must not cost an editor its text.
+            frame["waiting"] = len(visit.store.records("pending"))
         return _html(answer.template, frame | answer.context, answer.status)
 
     def _ask_for_key(self, status: int, complaint: str = "") -> Response:

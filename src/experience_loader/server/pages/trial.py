@@ -53,13 +53,18 @@ def try_out(visit: Visit, rule: Rule, recording: Recording | None, step: Step | 
     gate = Gate(Rulebook({**shelf.active, name: rule.experience}, shelf.settings), state.facts, state.now())
     tool, args = visit.text("tool").strip(), _object("The call's arguments", visit.text("args"))
     if args and not tool:
-        tool = next(iter(rule.experience.tools), "")
+        tool = step.tool if step else next(iter(rule.experience.tools), "")
     if step and not tool and step.args is not None:
         tool, args = step.tool, step.args
     common_name, about = translate_call(tool, args) if tool else (None, args)
     if step and not tool:
         about = call_of(step, gate, state)[1]
         notes.append("A task keeps only the subject of a held call. Type its arguments to try them.")
+
+    if state.is_dismissed(
+        name, gate.view(about, common_name).binding, gate.rulebook.mode_of(name, state.mode)
+    ):
+        notes.append("It had been dismissed by this point of the task, so it holds nothing.")
 
     objections = (
         Guard(gate, state, shelf.uri).decide(tool, args, None, None, [])[0].objections if tool else ()

@@ -112,7 +112,9 @@ def _file(visit: Visit) -> _File:
 def _editor(
     visit: Visit, file: _File, text: str, version: str, *, complaint: str = "", conflict: object = None
 ) -> Page:
-    tasks = {stored_key(task.id): task.id for task in visit.source.journal.tasks()[:_TASKS_OFFERED]}
+    tasks = {}
+    with suppress(ExperienceError):  # The text has to come back even if the journal is out of reach.
+        tasks = {stored_key(task.id): task.id for task in visit.source.journal.tasks()[:_TASKS_OFFERED]}
     tasks |= {replayed_key(each.number): each.id for each in visit.replays.summaries[:_TASKS_OFFERED]}
     context = _findings(visit, file, text, version) | {
         "name": file.name,

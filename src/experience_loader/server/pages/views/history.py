@@ -3,6 +3,7 @@
 from experience_loader.errors import ExperienceError
 from experience_loader.proposals import review
 from experience_loader.proposals.records import Change
+from experience_loader.server.pages.changes import changes_of
 from experience_loader.server.pages.diffs import diffs_of
 from experience_loader.server.pages.visit import Page, Redirect, Visit, link
 
@@ -11,7 +12,7 @@ _ROWS = 50
 
 def overview(visit: Visit) -> Page:
     warnings: list[str] = []
-    changes = review.history(visit.library, warnings.append)
+    changes = changes_of(visit.source, warnings.append)
     context = {
         "part": visit.part_of(changes, _ROWS),
         "undone": _undone(changes),
@@ -22,7 +23,7 @@ def overview(visit: Visit) -> Page:
 
 
 def change(visit: Visit) -> Page:
-    changes = review.history(visit.library)
+    changes = changes_of(visit.source)
     shown, full = change_named(changes, visit.text("id")), bool(visit.text("full"))
     context = {
         "change": shown,

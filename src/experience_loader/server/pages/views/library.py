@@ -6,8 +6,8 @@ from typing import Any
 from experience_loader.errors import ExperienceError
 from experience_loader.learning.usage import COUNTERS, usage
 from experience_loader.lint import lint_rule
-from experience_loader.proposals import review
-from experience_loader.server.pages.cases import links_of
+from experience_loader.server.pages.cases import links_of, prepare_search
+from experience_loader.server.pages.changes import changes_of
 from experience_loader.server.pages.views.history import just_done
 from experience_loader.server.pages.visit import Page, Visit
 
@@ -47,6 +47,7 @@ def overview(visit: Visit) -> Page:
         "sort": sort,
         "sortings": {name: title for name, (title, _) in _SORTINGS.items()},
     }
+    prepare_search(visit.source)
     return Page("library.html", context)
 
 
@@ -54,7 +55,7 @@ def experience(visit: Visit) -> Page:
     figures = {row["name"]: row for row in usage(visit.library)["experiences"]}
     shelf = visit.source.catalog.shelf()
     shown = shelf.experiences.get(visit.text("name")) or shelf.get(visit.text("name"))
-    changes = review.history(visit.library)
+    changes = changes_of(visit.source)
     context = {
         "shelf": shelf,
         "experience": shown,

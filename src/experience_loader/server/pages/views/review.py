@@ -7,6 +7,7 @@ from experience_loader.learning.trial import try_all
 from experience_loader.proposals import Proposal, review
 from experience_loader.proposals.files import Files
 from experience_loader.proposals.records import Change, load_proposal, load_proposals, save
+from experience_loader.server.pages.changes import changes_of
 from experience_loader.server.pages.diffs import diffs_of
 from experience_loader.server.pages.views.history import change_named, just_done
 from experience_loader.server.pages.visit import Page, Redirect, Visit, link
@@ -23,7 +24,7 @@ def queue(visit: Visit) -> Page:
     context = {
         "total": len(waiting),
         "warnings": warnings,
-        "done": just_done(visit, review.history(visit.library)) if visit.text("done") else None,
+        "done": just_done(visit, changes_of(visit.source)) if visit.text("done") else None,
         "rejected": _rejected(visit, visit.text("rejected")),
     }
     if not waiting:
@@ -39,6 +40,7 @@ def queue(visit: Visit) -> Page:
         "report": review.report(visit.library, proposal, Files(visit.store)),
         "diffs": diffs_of(proposal.edits, full=full),
         "full": full,
+        "exists": proposal.name in visit.source.catalog.shelf().experiences,
         "conversations": len(visit.replays.conversations),
     }
     return Page("review.html", context)
@@ -95,9 +97,7 @@ def apply(visit: Visit, proposal: Proposal) -> Change:
     if ruling.reasons:
         raise ExperienceError(" ".join(ruling.reasons))
     # A change has its proposal's id only the first time that the same edit is made.
-    return next(
-        change for change in review.history(visit.library) if list(change.edits) == list(proposal.edits)
-    )
+    return next(change for change in changes_of(visit.source) if list(change.edits) == list(proposal.edits))
 
 
 def waiting_proposal(visit: Visit, proposal_id: str) -> Proposal:
