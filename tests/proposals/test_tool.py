@@ -7,7 +7,8 @@ from mcp import Client, StdioServerParameters
 from experience_loader import ExperienceError
 from experience_loader.format.experience import parse_experience
 from experience_loader.proposals import review
-from experience_loader.tools import Toolbox, run_tool
+from experience_loader.toolbox import Toolbox
+from experience_loader.tools import run_tool
 
 WRITE_UP = {
     "name": "cancel shipped order",

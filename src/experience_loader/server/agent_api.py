@@ -13,7 +13,8 @@ from experience_loader.server.access import Refused
 from experience_loader.server.endpoints import Call, Endpoint, Endpoints
 from experience_loader.server.shapes import DONE
 from experience_loader.task import Task, history_of
-from experience_loader.tools import TOOLS, UNHOSTED, is_enforcing
+from experience_loader.toolbox import UNHOSTED, is_enforcing
+from experience_loader.tools import TOOLS
 
 Object = dict[str, Any]
 

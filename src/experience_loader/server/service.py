@@ -15,7 +15,8 @@ from experience_loader.server.metrics import Metrics
 from experience_loader.server.tasks import Tasks, UnknownTask, find_log
 from experience_loader.source import Source
 from experience_loader.stores import open_store
-from experience_loader.tools import Reply, run_without_host
+from experience_loader.toolbox import run_without_host
+from experience_loader.tools import Reply
 
 _NO_LIBRARY = "This key's user has no library on this server."
 

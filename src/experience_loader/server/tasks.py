@@ -15,7 +15,7 @@ from experience_loader.journal.log import Log, MemoryLog
 from experience_loader.library import Library, source_of
 from experience_loader.server.access import Refused
 from experience_loader.task import Task, history_of
-from experience_loader.tools import UNHOSTED, enforces
+from experience_loader.toolbox import UNHOSTED, enforces
 
 _TASKS_KEPT = 200
 

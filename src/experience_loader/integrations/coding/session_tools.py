@@ -9,7 +9,8 @@ from experience_loader.errors import ExperienceError
 from experience_loader.format.settings import Mode
 from experience_loader.integrations.coding.session import on_task
 from experience_loader.library import Library, source_of
-from experience_loader.tools import Reply, Toolbox
+from experience_loader.toolbox import Toolbox
+from experience_loader.tools import Reply
 
 
 class SessionTools:
