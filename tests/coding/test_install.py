@@ -277,3 +277,12 @@ def test_the_example():
     said = subprocess.run(example, capture_output=True, text=True, check=True).stdout
     assert said.count("Held: Bash was not run") == 1
     assert said.endswith("git push: goes ahead\n")
+
+
+@pytest.mark.parametrize(
+    "url", ["postgresql://app:s3/cret@127.0.0.1/db", "postgresql://127.0.0.1/db?password=s3/cret"]
+)
+def test_a_password_goes_into_no_settings(project, cli, url):
+    printed = cli("install", "claude-code", "--library", url, code=1)
+    assert ("password does not belong" in printed, "s3/cret" in printed) == (True, False)
+    assert not (project / ".mcp.json").exists()

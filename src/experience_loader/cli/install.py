@@ -1,8 +1,8 @@
 """`install` and `uninstall`."""
 
 import difflib
+import re
 from pathlib import Path
-from urllib.parse import urlsplit
 
 import click
 from click.core import ParameterSource
@@ -76,7 +76,7 @@ def uninstall_command(name: str, is_global: bool, dry_run: bool, as_json: bool) 
 
 
 def _from_anywhere(location: str) -> str:
-    if "://" in location and urlsplit(location).password:
+    if "://" in location and re.search(r"password=|://[^/@]*:[^@]*@", location):
         raise ExperienceError(
             "A password does not belong in a client's settings. Install without naming the library, "
             "and set EXPERIENCE_LIBRARY where the client runs."
