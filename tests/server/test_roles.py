@@ -88,6 +88,14 @@ def test_of_edits_made_at_once_one_wins(member):
     assert ok(member.reviewer.get(FILE))["text"] == edits[statuses.index(200)]["text"]
 
 
+def test_a_path_beneath_a_file_is_a_conflict_and_leaves_no_history(member):
+    reply = member.reviewer.put(
+        "/v1/files/experiences/change_flights.md/x.md", json={"text": "hi", "version": None}
+    )
+    assert (reply.status_code, "named like a file" in reply.text) == (409, True)
+    assert "x.md" not in member.reviewer.get("/v1/history").text
+
+
 def test_a_new_file_is_linted_and_stays_inside_the_library(member):
     new = {"text": "## Situation\n- Refunds. `when: order.total >`", "version": None}
     lint = ok(member.reviewer.put("/v1/files/experiences/返金/a.md", json=new))["lint"]

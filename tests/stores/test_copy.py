@@ -130,14 +130,27 @@ def test_a_starter_becomes_a_library(tmp_path):
         (("source", "./source/"), "the same library"),
         (("absent", "to"), "does not exist"),
         (("source", "starter:airline"), "read-only"),
-        (("source", "source/README.md"), "is a file"),
-        (("source", "source/README.md/to"), "cannot be made"),
+        (("source", "notes.txt"), "is a file"),
+        (("source", "notes.txt/to"), "cannot be made"),
         (("source", ""), "No library was named"),
     ],
 )
 def test_bad_input_is_one_line_and_changes_nothing(source, tmp_path, arguments, said):
+    (tmp_path / "notes.txt").touch()
     before = sorted(tmp_path.rglob("*"))
     done = run_cli("copy", *arguments, cwd=tmp_path)
     assert (done.returncode, done.stderr.count("\n")) == (1, 1)
     assert said in done.stderr
     assert sorted(tmp_path.rglob("*")) == before
+
+
+def test_a_mistyped_target_or_an_empty_source_makes_no_folder(source, tmp_path):
+    (tmp_path / "empty").mkdir()
+    before = set(tmp_path.rglob("*"))
+    for giving, taking in (
+        (source, "postgresql:/app:pw@db/x"),
+        (source, source / "sub"),
+        ("empty", "backup"),
+    ):
+        assert run_cli("copy", giving, taking, cwd=tmp_path).returncode == 1
+    assert set(tmp_path.rglob("*")) == before

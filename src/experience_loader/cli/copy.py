@@ -8,8 +8,9 @@ import click
 from experience_loader.cli import options
 from experience_loader.cli.output import count, show, show_json
 from experience_loader.errors import ExperienceError
-from experience_loader.stores import open_store
+from experience_loader.stores import is_postgres, open_store
 from experience_loader.stores.copy import copy_library
+from experience_loader.stores.folder import FolderStore
 from experience_loader.stores.layout import LOCK
 
 
@@ -25,7 +26,17 @@ def copy_command(source: str, target: str, user: str | None, to_user: str | None
     Nothing is overwritten or deleted. Run it again to finish a copy that was interrupted.
     """
     giving = open_store(source, user)
-    new_folder = _begin_folder(target)
+    if not (giving.listing("experiences") or giving.listing("cases") or giving.read_settings()):
+        raise ExperienceError(f"{giving.identity} has no library of the user {giving.user!r} to copy.")
+    if (
+        isinstance(giving, FolderStore)
+        and _is_folder(target)
+        and giving.root in Path(target).expanduser().resolve().parents
+    ):
+        raise ExperienceError(
+            f"{target} lies inside the library that is to be copied. Choose a folder beside it."
+        )
+    new_folder = _begin_folder(target) if _is_folder(target) else None
     taking = open_store(target, to_user or user)
     result = copy_library(giving, taking)
     if new_folder:
@@ -42,10 +53,13 @@ def copy_command(source: str, target: str, user: str | None, to_user: str | None
         raise ExperienceError(f"Left out {count(len(result.left_out), 'file')}. Mend that, and copy again.")
 
 
+def _is_folder(location: str) -> bool:
+    is_other = "://" in location or location.startswith("starter:") or is_postgres(location)
+    return bool(location.strip()) and not is_other
+
+
 def _begin_folder(location: str) -> Path | None:
     """The new library's folder, if `location` names one that is absent or empty."""
-    if not location.strip() or "://" in location or location.startswith("starter:"):
-        return None
     folder = Path(location).expanduser()
     try:
         if folder.is_file() or (folder.exists() and any(folder.iterdir())):

@@ -50,6 +50,8 @@ class Files:
             raise
         except ExperienceError as error:
             return f"{edit.file}: {error}"
+        if current is None and ".md/" in edit.name.casefold():
+            return f"{edit.file} would lie in a folder that is named like a file."
         namesake = self._folded.get((edit.kind, edit.name.casefold()))
         if current is None and namesake and edit.after is not None:
             return f"{file_of(edit.kind, namesake)} exists, and differs from {edit.file} in letter case only."
