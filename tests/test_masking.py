@@ -50,6 +50,12 @@ MASKED = [
     ("メールはann@example.jpです", "メールは{email}です"),
     ("4111 1111 1111 1111 or 4111111111111111", "{card} or {card}"),
     ("卡号４１１１１１１１１１１１１１１１。", "卡号{card}。"),
+    (f"the one-time code is 482913, pw {WORD}x", "the one-time code is {secret}, pw {secret}"),
+    (f"door code 7731, login admin / {WORD}!", "door code {secret}, login admin / {secret}"),
+    (f"Mein Passwort ist {WORD}", "Mein Passwort ist {secret}"),
+    ("203.0.113.77, 2001:db8::8a2e:370, MAC 3C:22:FB:9A:10:EE", "{address}, {address}, MAC {address}"),
+    ("微信号 lilei_1990，telegram: @lilei", "微信号 {user}，telegram: {user}"),
+    ("4111 1111 1111 1111 exp 09/27", "{card} exp {digits}"),
     ("Visa ending in 7334", "Visa ending in {digits}"),
     ("+44 20 7946 0958, (415) 555-0132 or 555-123-4567", "{phone}, {phone} or {phone}"),
     ("请打13812345678联系，または090-1234-5678まで", "请打{phone}联系，または{phone}まで"),
@@ -64,6 +70,7 @@ MASKED = [
     ("item 1656367028, call_9fK2mQ7xLp04Zt", "item {id}, call_{id}"),
 ]
 KEPT = [
+    "The access code is required. Exit code 137, 10.0.0.0/8, 192.168.1.1, version 4.10.0.84, expires 05/15/2024.",
     "Call `get_reservation_details`, then mcp__shop__update_reservation_flights with payment_id and address2.",
     "It costs $1,234.50, $1234567, 1234567.89, 2500000 or 1234567円, for 3 of 10000.",
     "On 2024-05-15T15:00:00Z, 2024-05-15 10:30, 05/15/2024, 01.02.2024, 20240515 or 15MAY24.",

@@ -13,6 +13,14 @@ _GROUPED = pattern(
     r"|(?!(?:ISO|IEC|IEEE|RFC|CVE|CWE|PEP|SHA|RSA|AES|UTF|GPT|ORA|USD|EUR)-)[A-Z]{2,8}(?:-\d{4,}+)++)(?![\w-])"
     r"|#[A-Z]{0,3}\d{5,}+\b(?<!#\d{6})"
 )
+_OCTET = r"(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)"
+_NETWORK_ADDRESS = pattern(
+    rf"(?<![\w.])(?<!==)(?<![Vv]ersion ){_OCTET}(?:\.{_OCTET}){{3}}(?!\w|\.\d|/\d\d?\b)"
+    r"|(?i:(?<![\w-])[\da-f]{2}([:-])(?:[\da-f]{2}\1){4}[\da-f]{2}(?![\w:-])"
+    r"|(?<![\w:])[23f][\da-f]{3}(?:::?[\da-f]{1,4}){2,7}(?![\w:]))"
+)
+# The same for everyone: this machine, a mask, a home router, a public resolver or a version number.
+_COMMON_ADDRESS = pattern(r"(?:127|255)\..*|192\.168\.[01]\.1|169\.254\..*|\d(?:\.\d){3}|\d+(?::\d+){2,3}")
 _BASE64 = pattern(r"(?<![\w+/])[A-Za-z\d+/]{40,}+={0,2}")
 # Only a word with a digit, six capitals, or a great length can be an id.
 _WORD = pattern(r"#?\b(?:(?=[A-Za-z_]*+\d)\w{5,}+|[A-Z]{6}\b|\w{20,}+)")
@@ -60,6 +68,12 @@ _AMOUNT_AFTER = pattern(rf"[.,]\d| ?(?:{_MONEY}|[元円원€]|(?:dollars|yen|eu
 def uuids(text: str) -> Iterator[Span]:
     for match in _UUID.finditer(text) if text.count("-") >= 4 else ():
         yield Span(*match.span(), ID)
+
+
+def network_addresses(text: str) -> Iterator[Span]:
+    for match in _NETWORK_ADDRESS.finditer(text):
+        if not _COMMON_ADDRESS.fullmatch(match[0]):
+            yield Span(*match.span(), "{address}")
 
 
 def grouped_ids(text: str) -> Iterator[Span]:

@@ -26,6 +26,16 @@ _LAST_DIGITS = pattern(
     r"(?i)(?:\bend(?:ing|s) (?:in|with)|last[ _](?:four|4)(?: digits)?(?: are| is)?|尾号|末尾|下4桁|\*{4}|x{4})"
     r"[ :\"'*#-]{0,5}(\d{4})\b(?!-\d)"
 )
+_EXPIRY = pattern(
+    r"(?i)(?:\bexp(?:iry|ires|iration)?(?:[ _]date)?(?: is)?|valid thru|有效期|有効期限|\{card\},?)[ .:\"'是は]{0,4}"
+    r"((?:0[1-9]|1[0-2]) ?/ ?(?:20)?\d\d)(?![/\d])"
+)
+_HANDLE = pattern(
+    r"(?i)(?:微信号?|\bQQ号?|(?:\bwechat|\btelegram|\bskype|\binstagram|\bkakao(?:talk)?)(?: id| handle)?"
+    r"|(?-i:\bLINE) ?ID)"
+    r"(?: is)?[ :是は]{1,3}((?=[a-z.-]{0,30}[@\d_])@?\w[\w.-]{3,30}\w)"
+    r"|(?:微信号?|QQ号?)[ :是]{0,3}(\w[\w-]{4,30})"
+)
 _DIGIT_GROUPS = pattern(r"(?<![\w.+$€£¥])(?:\+ ?|\(\+?)?\d++(?:(?:\) ?-?| ?\(|[ .-])\d++)*+")
 _GROUP = pattern(r"(?:\+ ?|\(\+?)?\d+")
 _NORTH_AMERICAN = pattern(
@@ -49,6 +59,11 @@ def emails(text: str) -> Iterator[Span]:
             yield Span(start, match.end(), "{email}")
 
 
+def handles(text: str) -> Iterator[Span]:
+    for match in _HANDLE.finditer(text):
+        yield Span(*match.span(match.lastindex or 0), "{user}")
+
+
 def home_folders(text: str) -> Iterator[Span]:
     for match in _HOME.finditer(text) if "home" in text or "sers" in text else ():
         start, end = match.span(match.lastindex or 0)
@@ -63,7 +78,7 @@ def cards(text: str) -> Iterator[Span]:
         is_grouped = bool(match[1] or match[2]) and not is_years
         if is_grouped or (digits[0] in range(3, 7) and _passes_luhn(digits)):
             yield Span(*match.span(), "{card}")
-    for match in _LAST_DIGITS.finditer(text):
+    for match in (*_LAST_DIGITS.finditer(text), *_EXPIRY.finditer(text)):
         yield Span(*match.span(1), "{digits}")
 
 

@@ -43,14 +43,21 @@ _IN_COMMAND = pattern(
 _IN_HEADER = pattern(
     r"(?i)\b(?:authorization\\?[\"']?\s{0,3}[:=]\s{0,3}\\?[\"']?(?:basic|token|bearer)|(bearer)) +([\w.~+/=-]{6,}+)"
 )
+_LOGIN_PAIR = pattern(
+    r"(?i)\b(?:login|credentials|creds)(?: is| are|:)? [\w.@{}-]{1,60}+ ?/ ?(?=[^\s,;]{0,60}[\d!@#$%])"
+    r"([^\s,;/]{6,60}+)(?!/)"
+)
 _COOKIE = pattern(r"(?i)\bcookie: ?([\w-]++=[^\s\"';]++(?:; ?[\w-]++=[^\s\"';]*+)*+)")
 _LABELLED = pattern(
-    r"(?i)(?:(?P<password>pass(?:word|wd|phrase|code)|(?<![a-z])(?:pwd|pin|cvv|cvc|otp)|(?<=_)pass|security code"
+    r"(?i)(?:(?P<password>pass(?:word|wd|phrase|code)|(?<![a-z])(?:pwd?|pin|cvv|cvc|otp)|(?<=_)pass"
+    r"|(?<![a-z])(?:security|one.time|verification|door|gate|alarm|access|entry|unlock|login|recovery|backup|sms|2fa"
+    r"|mfa|pin)[ _-]code|passwort|kennwort|contraseña|mot de passe|senha|пароль"
+    r"|비밀번호|인증번호|認証コード|確認コード|驗證碼"
     r"|密码|密碼|口令|验证码|パスワード|暗証番号)"
     r"|secret(?:_key_base)?|token|credentials?|(?<![a-z])(?:auth|sig)|(?-i:(?<=[A-Z]_)(?<!PRIMARY_)(?<!FOREIGN_)(?<!SORT_)(?<!CACHE_)KEY)|密钥|令牌|トークン|APIキー"
     r"|(?:api|access|secret|private|account|auth|license|signing|encryption|master|app|subscription)[ _-]?key)"
     r"(?:\\?[\"']|\*\*)?(?P<link>[ \t]{0,8}(?::=|=>|[:=](?!=))(?:\*\*(?= ))?"
-    r"|(?: (?:for|of|to)(?: [\w.{}-]{1,40}){1,4}?)? is:?(?= )| ?[是为為は]:?|(?= ))[ \t]{0,8}"
+    r"|(?: (?:for|of|to)(?: [\w.{}-]{1,40}){1,4}?)? (?:is|ist|es|est|é):?(?= )| ?[是为為は는]:?|(?= ))[ \t]{0,8}"
     r"(?:\\?(?P<quote>[\"'`])(?P<quoted>[^\n]{1,500}?)\\?(?P=quote)|(?P<bare>(?:(?![\"'`,;\\]|&\w+=)[!-~]){1,2000}+))"
 )
 # Code and prose that stand where a value would: a variable, a call, a type, a placeholder.
@@ -108,7 +115,7 @@ def _key_shapes() -> Any:
 
 def labelled_secrets(text: str) -> Iterator[Span]:
     """Values of any shape that a header, an option, an assignment or a sentence calls a secret."""
-    for match in (*_IN_COMMAND.finditer(text), *_COOKIE.finditer(text)):
+    for match in (*_IN_COMMAND.finditer(text), *_COOKIE.finditer(text), *_LOGIN_PAIR.finditer(text)):
         if not _PLACEHOLDER.fullmatch(match[1]):
             yield Span(*match.span(1), SECRET)
     for match in _IN_HEADER.finditer(text):
