@@ -356,3 +356,23 @@ def test_accept_leaves_what_does_not_lint(library, refund):
     proposal = one(library, replace(refund, exclusions=[Line("gifts", "order.kind ==")]))
     assert "does not compile" in accept_clean(library, [proposal])[0].reasons[0]
     assert review.pending(library) == [proposal]
+
+
+def test_a_blocking_step_goes_with_its_lost_check_and_the_proposal_is_not_clean(library, refund):
+    line = Line("Refuse.", 'user.email == "mia.li@example.com"', "RETURN_BLOCKED", "barred")
+    (proposal,) = propose(library, [replace(refund, approach=[line, "Pay."])]).proposals
+    assert b"RETURN_BLOCKED" not in proposal.edits[0].after
+    assert "A check was left out" in accept_clean(library, [proposal])[0].reasons[0]
+
+
+@pytest.mark.parametrize(("second", "proposals"), [("never", 2), ("don't", 2), ("promptly", 1)])
+def test_opposite_advice_is_not_merged(library, second, proposals):
+    drafts = [
+        Draft(
+            name="flexible booking",
+            situation=["A guest cancels a flexible booking"],
+            approach=[f"When a guest cancels, {word} refund the deposit to the original card."],
+        )
+        for word in ("always", second)
+    ]
+    assert len(propose(library, drafts).proposals) == proposals

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from experience_loader.format.markers import BLOCKED
 from experience_loader.masking import mask
 
 
@@ -93,12 +94,14 @@ def masked(draft: Draft) -> tuple[Draft, list[str]]:
         return hidden == check
 
     def lines(part: str) -> list[Line]:
-        return [
-            Line(
-                mask(text), check if check and check.strip() and keeps(check) else None, marker, mask(reason)
-            )
-            for text, check, marker, reason in draft.lines(part)
-        ]
+        kept = []
+        for text, check, marker, reason in draft.lines(part):
+            check = check if check and check.strip() else None
+            if check is None or keeps(check):
+                kept.append(Line(mask(text), check, marker, mask(reason)))
+            elif marker != BLOCKED:  # Without its check, a blocking step would refuse everyone.
+                kept.append(Line(mask(text), None, marker, mask(reason)))
+        return kept
 
     draft = replace(
         draft,

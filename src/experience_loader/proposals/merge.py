@@ -28,6 +28,10 @@ from experience_loader.proposals.similar import bare, terms
 
 _ROLES = {"situation": "requirement", "exclusions": "exclusion"}
 _NUMBERED = re.compile(r"(\s*)(\d{1,3})([.)] )")
+_WAITS_FOR_A_YES = re.compile(
+    r"wait for (?:a|their|the user's) (?:yes|confirmation)|ask .{0,30}to confirm", re.I
+)
+_LOOKS_UP = re.compile(r"(?:where needed, )?(?:read|look up) ", re.IGNORECASE)
 _BULLET = re.compile(r"\s*[-*+] ")
 
 
@@ -155,6 +159,9 @@ def _add_step(data: bytes, part: str, line: str, later: list[str]) -> bytes:
     steps = [step for step in section.lines if step.is_bullet]
     following = [step for each in later if (step := _find(section, each)) and step in steps]
     following += [step for step in steps[-1:] if COMPLETED in step.source]
+    if BLOCKED in line or _LOOKS_UP.match(line):  # Nobody should be asked to agree to what is then refused.
+        asking = [step for step in steps if _WAITS_FOR_A_YES.search(step.source)]
+        following = sorted([*following[:1], *asking[-1:]], key=lambda step: step.number)
     after = following[0].number - 1 if following and part == "approach" else _end_of_section(section)
     rewrite = Rewrite(data)
     rewrite.insert_after(after, [_make_room(rewrite, steps, after) + line])

@@ -24,8 +24,11 @@ def applied(library: Library, *proposals: Proposal) -> Library:
 
 
 def findings(library: Library, proposal: Proposal) -> list[Problem]:
-    """What lint would say of the proposal's files, and does not say of them now."""
-    found = []
+    """What lint would say of the proposal's files, and does not say of them now. A lost check counts too."""
+    fix = "Test a field that holds for every customer."
+    found = [
+        Problem(edit.file, 1, note, fix, "warning") for edit in proposal.edits[:1] for note in proposal.notes
+    ]
     for edit in proposal.edits:
         known = Counter(problem.message for problem in _lint(library, proposal, edit, edit.before))
         for problem in _lint(library, proposal, edit, edit.after):

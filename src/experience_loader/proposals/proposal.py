@@ -78,12 +78,20 @@ class Replay(NamedTuple):
     """Accepted by the tool in a run that passed, and not stopped by the library as it is."""
     refusals_foreseen: int = 0
     examples: Sequence[str] = ()
+    accepted_calls: int = 0
+    """Those of `calls` that the tool carried out."""
+
+    @property
+    def other_stops(self) -> int:
+        """Of calls that the tool accepted in runs that failed or have no outcome."""
+        return max(self.stops - self.refusals_foreseen - self.right_calls_stopped, 0)
 
     def __str__(self) -> str:
         return (
             f"{self.stops:,} of {self.calls:,} calls stopped in {self.conversations:,} conversations: "
-            f"{self.refusals_foreseen:,} that the tool refused, {self.right_calls_stopped:,} that were right; "
-            f"{self.verifies:,} to verify"
+            f"{self.refusals_foreseen:,} that the tool refused, {self.right_calls_stopped:,} that were right"
+            + (f", {self.other_stops:,} that it accepted in other runs" if self.other_stops else "")
+            + f"; {self.verifies:,} to verify"
         )
 
 
@@ -135,7 +143,8 @@ class Proposal:
     def from_record(id: str, record: Mapping[str, Any]) -> "Proposal":
         replay = None
         if record["replay"] is not None:
-            counts = {name: typed(record["replay"][name], int) for name in Replay._fields[:-1]}
+            stored = {"accepted_calls": 0, **record["replay"]}
+            counts = {name: typed(stored[name], int) for name in Replay._fields if name != "examples"}
             replay = Replay(**counts, examples=_texts(record["replay"]["examples"]))
         return Proposal(
             id=id,

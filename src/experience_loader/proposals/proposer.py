@@ -207,7 +207,7 @@ class Proposer:
                 continue
             again = [attempts.get((proposal.origin, name), "") for name in proposal.drafts.values()]
             is_redone = again and all(again) and set(again) != set(proposal.drafts)
-            if is_redone and any(problem.level == "error" for problem in findings(library, proposal)):
+            if is_redone and (proposal.notes or any(p.level == "error" for p in findings(library, proposal))):
                 self._giving_way.append((proposal, again))
                 continue
             self._remember(proposal, "pending", f"It is waiting for review as {proposal.id}.")

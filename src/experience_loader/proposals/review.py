@@ -121,6 +121,10 @@ def objections(library: Library, proposal: Proposal) -> list[str]:
     reasons = [f"Lint: {problem}" for problem in findings(library, proposal)]
     if proposal.replay and (stopped := proposal.replay.right_calls_stopped):
         reasons.append(f"Replay: it stops {stopped:,} accepted call(s) in runs that passed.")
+    elif proposal.replay and proposal.replay.other_stops >= proposal.replay.accepted_calls >= 2:
+        reasons.append(
+            f"Replay: it stops all {proposal.replay.accepted_calls:,} calls that the tool accepted."
+        )
     return reasons
 
 

@@ -15,6 +15,11 @@ _WORD = re.compile(rf"[{_UNSPACED}]+|[^\W{_UNSPACED}]+|[<>=≤≥]")
 _FILLER = frozenset("a an the to of is are be it its their his her this that please s".split())
 _LAYOUT = frozenset("situation approach reflect tool".split())
 _COMMENT_OR_NUMBERING = re.compile(r"<!--.*?-->|^\s*\d+[.)]", re.MULTILINE | re.DOTALL)
+_NEGATION = re.compile(
+    r"\b(?:never|not|no|cannot|avoid|nicht|nie|kein\w*|nunca|jamais|pas|не)\b|n['’]t\b|不要|不得|不能|不|禁止|切勿|ない|ません",
+    re.IGNORECASE,
+)
+_EMPHASIS = frozenset("alway do doe must should can".split())
 _SAME_WHOLE, _SAME_SITUATION, _RELATED = 0.7, 0.75, 0.4
 
 
@@ -39,6 +44,11 @@ def bare(check: str) -> str:
     return re.sub(r"(\"(?:\\.|[^\"\\])*\"|'(?:\\.|[^'\\])*')|\s+", lambda match: match[1] or "", check)
 
 
+def _claim(sentence: str) -> tuple[frozenset[str], bool]:
+    rest, negations = _NEGATION.subn("", sentence)
+    return frozenset(terms(rest)) - _EMPHASIS, negations % 2 == 1
+
+
 class Profile(NamedTuple):
     name: str
     situation: frozenset[str]
@@ -48,6 +58,8 @@ class Profile(NamedTuple):
     """This and the next two hold checks."""
     exclusions: frozenset[str]
     blocks: frozenset[str]
+    claims: frozenset[tuple[frozenset[str], bool]]
+    """Each sentence's words, and whether it denies them."""
 
     @staticmethod
     def of(experience: Experience) -> "Profile":
@@ -56,30 +68,43 @@ class Profile(NamedTuple):
                 bare(each.check) for each in experience.clauses if each.check and each.role == role
             )
 
+        body = _COMMENT_OR_NUMBERING.sub(" ", experience.body)
         return Profile(
             experience.name.casefold(),
             frozenset(terms(experience.search_text) or [experience.search_text]),
-            frozenset(terms(_COMMENT_OR_NUMBERING.sub(" ", experience.body))) - _LAYOUT,
+            frozenset(terms(body)) - _LAYOUT,
             frozenset(experience.tools),
             checks("requirement"),
             checks("exclusion"),
             checks("block"),
+            frozenset(map(_claim, re.split(r"[\n。；;]|\. ", body))),
         )
 
     def likeness(self, other: "Profile") -> float:
         """Above zero if this is a near-duplicate of `other`, and can be merged into it."""
         situation = overlap(self.situation, other.situation)
-        if situation < _RELATED or self._differs_in_scope(other):
+        same_rule = bool(self.tools and self.tools == other.tools and self.blocks & other.blocks)
+        if (situation < _RELATED and not same_rule) or self._differs_in_scope(other):
             return 0
         whole, same_name = overlap(self.whole, other.whole), self.name == other.name
         same_tools = bool(self.tools) and self.tools == other.tools
         if (
             whole >= _SAME_WHOLE
+            or same_rule
             or (same_name and same_tools)
             or (situation >= _SAME_SITUATION and (same_name or same_tools or whole >= _RELATED))
         ):
-            return situation + whole + same_name
+            is_opposed = not (same_rule or (same_name and same_tools)) and self._contradicts(other)
+            return 0 if is_opposed else situation + whole + same_name + same_rule
         return 0
+
+    def _contradicts(self, other: "Profile") -> bool:
+        """ "Always refund" and "never refund" share nearly every word."""
+        return any(
+            denies != other_denies and overlap(words, other_words) >= _SAME_SITUATION
+            for words, denies in self.claims - other.claims
+            for other_words, other_denies in other.claims - self.claims
+        )
 
     def _differs_in_scope(self, other: "Profile") -> bool:
         """Whether, in one file, a check would come to decide on other calls than it was written for."""
@@ -105,7 +130,7 @@ class Neighbours(Generic[_Item]):
         self._by_term: dict[str, list[int]] = defaultdict(list)
 
     def add(self, profile: Profile, item: _Item) -> None:
-        for term in profile.situation:
+        for term in profile.situation | profile.blocks:
             self._by_term[term].append(len(self._entries))
         self._entries.append((profile, item))
 
@@ -114,6 +139,8 @@ class Neighbours(Generic[_Item]):
         # Whatever shares a given part of the terms must share one of the rarest of the rest.
         rarest = sorted(profile.situation, key=lambda term: (len(self._by_term.get(term, ())), term))
         enough = rarest[: int(len(rarest) * (1 - _RELATED)) + 1]
-        positions = {position for term in enough for position in self._by_term.get(term, ())}
+        positions = {
+            position for term in (*enough, *profile.blocks) for position in self._by_term.get(term, ())
+        }
         scored = [(-profile.likeness(self._entries[position][0]), position) for position in positions]
         return [self._entries[position][1] for score, position in sorted(scored) if score]
