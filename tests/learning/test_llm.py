@@ -268,3 +268,27 @@ def test_there_is_no_default_host(learn, policy):
     report = learn("--policy", policy)
     assert report["code"] == 1 and "EXPERIENCE_LLM_URL" in report["stderr"]
     assert "not valid" in learn("--policy", policy, "--llm-url", "localhost")["stderr"]
+
+
+def test_with_no_outcomes_a_reflection_may_not_stop_what_the_tool_accepted(learn, model, tmp_path):
+    model.script = [answer("order.total > 0"), answer()]
+    learn(shop(tmp_path / "runs.json"), "--llm", "--accept")
+    assert "stops 4 call(s) that the tool accepted" in model.last_message(1)
+    assert action_for(learn, "shipped") == "stop"
+
+
+@pytest.mark.parametrize(
+    ("check", "stops", "taken"), [("order.total > 0", 4, 0), ("order.total == 21", 1, 1)]
+)
+def test_a_policys_stops_of_accepted_calls_are_shown(learn, model, policy, tmp_path, check, stops, taken):
+    model.script = [answer(check)]
+    report = learn(shop(tmp_path / "runs.json"), "--policy", policy, "--accept")
+    assert f"stops {stops} call(s) that the tool accepted" in report["warnings"][0]
+    assert len(report["accepted"]) == taken
+
+
+def test_the_same_check_on_the_same_tool_is_a_merge(learn, model, runs, policy):
+    learn(shop(runs), "--accept")
+    model.script = [answer('order.status=="shipped"', "call off some purchase they regret")]
+    (proposal,) = learn(runs, "--policy", policy)["proposals"]
+    assert (proposal["kind"], proposal["name"]) == ("merge", "cancel_order")

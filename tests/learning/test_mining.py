@@ -3,9 +3,22 @@ import re
 
 import pytest
 from helpers import run_cli
-from learning.recordings import Learner, agent, call, cancellation, customers_in, save, shell, shop, user
+from learning.recordings import (
+    REQUESTS,
+    Learner,
+    agent,
+    call,
+    cancellation,
+    customers_in,
+    save,
+    shell,
+    shop,
+    user,
+)
 
 from experience_loader import Library
+from experience_loader.learning.declined import is_declined
+from experience_loader.learning.mining.wording import CAVEAT, situation
 from experience_loader.lint import lint
 
 
@@ -304,7 +317,16 @@ def test_single_transcripts_of_other_formats_teach_only_what_they_show(learn, sh
     samples = [path for path in (shared / "formats").glob("*/*") if path.parent.name not in stores]
     report = learn(*sorted(samples), "--accept")
 
-    assert [proposal["name"] for proposal in report["proposals"]] == ["run_python"]
+    assert (report["code"], report["proposals"]) == (0, [])
+
+
+def test_a_missing_interpreter_is_learned_from_one_run(learn, file):
+    run = [
+        user("Plot it"),
+        shell("python a.py", "bash: python: command not found", 127),
+        shell("python3 a.py"),
+    ]
+    learn(save(file, run), "--accept")
     assert "What worked: using `python3` instead." in learn.text("run_python")
 
 
@@ -319,3 +341,163 @@ def test_bad_input_is_one_line(learn, file):
     file.write_text('{"what": 1}')
     report = learn(file)
     assert report["code"] == 1 and report["stderr"].count("\n") == 1 and "tau2" in report["stderr"]
+
+
+def roaming(failure):
+    def run(number, region, result):
+        return [user(REQUESTS[number]), call("enable_roaming", {"line_id": number, "region": region}, result)]
+
+    return [run(0, "eu", "on"), run(1, "eu", "on"), run(2, "asia", failure), run(3, "asia", failure)]
+
+
+@pytest.mark.parametrize(
+    "failure",
+    [
+        "Error: asia is not responding right now",
+        "Error: asia is down",
+        "Error: asia gateway offline",
+        "Error: no response from asia",
+        "Error: the asia gateway has the hiccups",
+        "Error: asia 网关故障",
+        "Error: asia で障害が発生しています",
+        "Fehler: asia ist nicht erreichbar",
+        {"code": 503, "msg": "asia is asleep"},
+    ],
+)
+def test_an_outage_in_one_region_is_no_rule(learn, file, failure):
+    assert learn(save(file, *roaming(failure)))["proposals"] == []
+
+
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        "Error: the gateway does not support asia",
+        "Cannot enable: asia is outside the plan",
+        "套餐不支持 asia",
+        {"status": "rejected", "reason": "asia is outside the plan"},
+        {"code": 4001, "msg": "asia 在套餐之外", "data": None},
+        {"errcode": 40013, "errmsg": "asia is outside the plan"},
+    ],
+)
+def test_refusals_of_other_shapes_give_a_check(learn, file, refusal):
+    report = learn(save(file, *([*run, True] for run in roaming(refusal))), "--accept")
+    assert checks(learn.text("enable_roaming")) == ['args.region == "asia"']
+    assert report["proposals"][0]["replay"]["refusals_foreseen"] == 2
+
+
+@pytest.mark.parametrize(
+    ("tool", "result"),
+    [
+        ("reject_claim", {"status": "rejected", "reason": "too late"}),
+        ("get_claim", {"status": "rejected", "reason": "too late"}),
+        ("close_claim", {"code": 200, "msg": "closed"}),
+        ("close_claim", {"code": 1001, "msg": "操作成功"}),
+        ("close_claim", "Closed. This cannot be reversed."),
+    ],
+)
+def test_a_success_is_not_read_as_a_refusal(tool, result):
+    assert not is_declined(tool, {}, result)
+
+
+def test_codes_in_fields_and_names_without_spaces_stay_out(learn, file):
+    requests = ("我是李雷，帮我取消订单", "田中花子です、注文をキャンセルしたい", "我是会员，请退掉这件衣服")
+    runs = [cancellation(n, request=text, lockbox_code="7731") for n, text in enumerate(requests)]
+    refused = [[*run[:-1], call("cancel_order", {"n": 1}, "Error: locker 7731 is in use")] for run in runs]
+    learn(save(file, *runs, *refused), "--accept")
+
+    assert "locker {detail} is in use" in learn.text("cancel_order") and "我是会员" in learn.everything()
+    assert not re.search("李雷|田中|花子|7731 ", learn.everything())
+
+
+@pytest.mark.parametrize(
+    ("requests", "yes"),
+    [
+        (["请重置我的路由器", "帮我重启一下路由器", "网断了，重置路由器"], "好的，麻烦了"),
+        (["Reset my router", "Please reset the box", "The internet keeps dropping"], "Yes"),
+        (["No tengo internet", "El wifi va muy lento", "Reinicia el aparato"], "Sí, por favor"),
+        (["Netti ei toimi", "Yhteys katkeilee", "Käynnistä laite uudelleen"], "Kyllä"),
+    ],
+)
+def test_a_conversations_only_request_is_a_case(learn, file, requests, yes):
+    runs = [
+        [user(text), agent("Reset it?"), user(yes), call("reset_router", {"line_id": n}, "ok")]
+        for n, text in enumerate(requests)
+    ]
+    learn(save(file, *runs), "--accept")
+    assert sorted(signatures(learn, "reset_router")) == sorted(requests)
+
+
+def signatures(learn, name):
+    cases = (path.read_text(encoding="utf-8") for path in (learn.root / "cases").glob(f"{name}_*"))
+    return [re.search(r"## Task Signature\n(.*)", case)[1] for case in cases]
+
+
+def test_a_merged_check_comes_before_the_users_yes(learn, file):
+    learn(save(file, *map(cancellation, range(4))), "--accept")
+    learn(shop(file), "--accept")
+    assert re.search(r"2\. It is refused if.*\n3\. Tell the user", learn.text("cancel_order"))
+
+
+def test_two_requests_in_one_run_each_go_to_their_own_action(learn, file):
+    def run(number, thing, place):
+        about = {"order_id": f"W{number}"}
+        return [
+            user(f"I need the address of my order changed to {place}. Make the {thing} blue."),
+            user("Please put any price difference on a gift card."),
+            call("get_order", about, about),
+            call("modify_order_address", about, "ok"),
+            call("modify_order_items", about, "ok"),
+        ]
+
+    learn(save(file, run(1, "lamp", "work"), run(2, "sofa", "home")), "--accept")
+    assert {"address" in text for text in signatures(learn, "modify_order_address")} == {True}
+    assert not re.search("address|gift card", " ".join(signatures(learn, "modify_order_items")))
+
+
+def test_a_check_in_the_library_that_new_runs_contradict_is_reported(learn, file, tmp_path):
+    assert learn(shop(file), "--accept")["warnings"] == []
+    later = [*cancellation(9, "shipped")[:-1], call("cancel_order", {"order_id": "W94821937"}, "done"), True]
+    (warning,) = learn(save(tmp_path / "later.json", later))["warnings"]
+    assert warning.startswith("cancel_order, which is in the library, stops 1 accepted call")
+
+
+def test_a_stored_task_is_learned_from_by_its_id(learn):
+    task, about = Library(learn.root).task(id="one"), {"order_id": "W1"}
+    task.observe_user("Please cancel my lamp.")
+    task.observe("get_order", about, about | {"status": "pending"})
+    task.observe("cancel_order", about, "done")
+    task.report_outcome("passed")
+    learn("task:one", "--accept")
+    assert learn.text("cancel_order").strip().endswith(f"RETURN_COMPLETED\n\n## Reflect\n- {CAVEAT.text}")
+
+
+@pytest.mark.parametrize(
+    ("tool", "kind", "text"),
+    [
+        ("update_reservation_baggages", "reservation", "wants to update the baggage of a reservation"),
+        ("modify_pending_order_items", "order", "wants to modify the items of a pending order"),
+        ("modify_user_address", "user", "wants to modify their address"),
+        ("top_up", "line", "wants to top up a line"),
+        ("check_in", "booking", "wants to check in for a booking"),
+        ("turnOffRoaming", "line", "wants to turn off roaming"),
+        ("order_cancel", "order", "wants to cancel an order"),
+        ("shop_create_invoice", "user", "wants to create an invoice"),
+        ("anular_pedido", "pedido", 'request is about "anular pedido"'),
+    ],
+)
+def test_situations(tool, kind, text):
+    assert situation(tool, None, [kind]).text.endswith(f" {text}.")
+
+
+def test_a_reason_holds_for_every_value_that_its_check_stops(learn, file):
+    def run(number, status):
+        about = {"booking_id": f"B{number}"}
+        result = "done" if status == "confirmed" else f"Error: status is {status}, must be confirmed"
+        look = call("get_booking", about, about | {"status": status})
+        return [user("Check me in"), look, call("check_in", about, result)]
+
+    statuses = ["confirmed"] * 3 + ["cancelled", "pending"]
+    learn(save(file, *(run(*each) for each in enumerate(statuses))), "--accept")
+    assert '(reason="the status must be confirmed") `when: booking.status != "confirmed"`' in learn.text(
+        "check_in"
+    )

@@ -14,6 +14,7 @@ from experience_loader.learning.llm.dialogue import ask_all
 from experience_loader.learning.llm.endpoint import Endpoint
 from experience_loader.learning.llm.examiner import Examiner
 from experience_loader.learning.mining import read_run
+from experience_loader.learning.trial import contradicted
 from experience_loader.library import Library
 from experience_loader.proposals import Proposal, ensure_writable
 from experience_loader.transcripts import read_conversations
@@ -83,7 +84,8 @@ def learn_command(
     ensure_writable(library)
 
     warnings: list[str] = []
-    conversations = distinct(read_conversations(files, warnings.append))
+    conversations = distinct(read_conversations(files, warnings.append, library=library))
+    warnings += contradicted(library, conversations, now=now)
     harvest: Harvest
     if endpoint is None:
         harvest = mine_transcripts(library, conversations, now)
@@ -101,6 +103,12 @@ def learn_command(
         harvest = ask_all(library, endpoint, Examiner(library, runs, now), asked, _show_progress)
     learned = submit(library, harvest, conversations, now=now, accept=accept)
 
+    warnings += [
+        f"{proposal.name} stops {proposal.replay.other_stops:,} call(s) that the tool accepted, in runs that "
+        f"failed or have no outcome. See them with `experience-loader review show {proposal.id}`."
+        for proposal in learned.proposals + learned.pending
+        if proposal.replay and proposal.replay.other_stops
+    ]
     if as_json:
         show_json(learned.to_dict() | {"warnings": warnings})
     else:

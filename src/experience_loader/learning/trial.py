@@ -1,16 +1,18 @@
 """Tests proposals against recorded conversations."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from experience_loader.format.text import shorten
 from experience_loader.gate.names import is_listed
+from experience_loader.learning.declined import was_carried_out
 from experience_loader.learning.report import Flag, replay
-from experience_loader.library import Library
+from experience_loader.library import Library, source_of
 from experience_loader.masking import mask
 from experience_loader.proposals import Proposal, Replay, applied, attach_replay
 from experience_loader.proposals.outlook import experiences
-from experience_loader.transcripts.conversation import Call, Conversation
+from experience_loader.transcripts.conversation import Call, Conversation, Result
 
 _EXAMPLES = 5
 
@@ -45,6 +47,7 @@ def try_one(
         verifies=len(flags) - len(stops),
         right_calls_stopped=sum(flag.stops_a_right_call for flag in stops),
         refusals_foreseen=sum(not flag.accepted for flag in stops),
+        accepted_calls=sum(len(_carried_out(tools, conversation)) for conversation in conversations),
         examples=[_example(flag) for flag in stops[:_EXAMPLES]],
     )
 
@@ -71,6 +74,24 @@ def new_flags(
     ]
 
 
+def contradicted(
+    library: Library, conversations: Sequence[Conversation], *, now: str | None = None
+) -> list[str]:
+    """A warning for each experience in the library that stops right calls in these conversations."""
+    active = source_of(library).catalog.shelf(fresh=True).active.values()
+    blocking = [each for each in active if any(clause.role == "block" for clause in each.clauses)]
+    tools = [tool for each in blocking for tool in each.tools]
+    passed = [each for each in conversations if each.passed and _calls_to(tools, each)]
+    flags = _flags(library, {each.name for each in blocking}, passed, now).values()
+    wrong = (flag for flag in flags if flag.stops_a_right_call)
+    stops = Counter(name for flag in wrong for name, action in flag.actions().items() if action == "stop")
+    return [
+        f"{name}, which is in the library, stops {count:,} accepted call(s) in runs that passed. "
+        "See them with `experience-loader replay`, and mend its check."
+        for name, count in sorted(stops.items())
+    ]
+
+
 def _flags(
     library: Library, names: set[str], conversations: Sequence[Conversation], now: str | None
 ) -> dict[tuple[int, int, int], Flag]:
@@ -79,8 +100,17 @@ def _flags(
         for flag in replay(library, [conversation], now=now, mode="observe").flags:
             if own := tuple(objection for objection in flag.decision.objections if objection.name in names):
                 decision = replace(flag.decision, action=own[0].action, objections=own)
-                found[number, flag.call.message, flag.call.number] = flag._replace(decision=decision)
+                place = flag.call.message, flag.call.number
+                accepted = place in _carried_out([flag.call.tool], conversation)
+                found[number, *place] = flag._replace(decision=decision, accepted=accepted)
     return found
+
+
+def _carried_out(tools: list[str], conversation: Conversation) -> list[tuple[int, int]]:
+    """Where the calls to these tools stand that were not refused."""
+    results = (step for step in conversation.steps if isinstance(step, Result))
+    own = (step for step in results if step.call.tool in tools or is_listed(step.call.tool, tools))
+    return [(step.call.message, step.call.number) for step in own if was_carried_out(step)]
 
 
 def _calls_to(tools: list[str], conversation: Conversation) -> int:

@@ -27,9 +27,10 @@ class Examiner:
         """Each stage runs only on what has passed the one before."""
         proposal = preview(self._library, draft)
         return (
-            [*proposal.notes, *self._from_lint(proposal)]
+            list(proposal.notes)
+            or list(self._from_lint(proposal))
             or list(self._unseen_names(proposal))
-            or list(self._false_stops(proposal))
+            or list(self._false_stops(proposal, trusts_the_tool=needs_a_refusal))
             or (list(self._unfounded(draft)) if needs_a_refusal else [])
         )
 
@@ -49,14 +50,18 @@ class Examiner:
                 if problem.level == "error" and problem.file == proposal.edits[0].file and check:
                     yield _hidden(f"{problem.message} {problem.fix}{check}", runs)
 
-    def _false_stops(self, proposal: Proposal) -> Iterator[str]:
+    def _false_stops(self, proposal: Proposal, *, trusts_the_tool: bool) -> Iterator[str]:
+        """A policy may forbid what a tool accepts. With no policy and no outcome, the tool is the only judge."""
         runs = self._calling(proposal)
         flags = trial.new_flags(self._library, proposal, [run.conversation for run in runs], now=self._now)
-        wrong = [flag for flag in flags if flag.stops_a_right_call]
+        stops = [flag for flag in flags if flag.accepted and flag.decision.action == "stop"]
+        wrong = [flag for flag in stops if flag.stops_a_right_call]
+        which = "were right" if wrong else "the tool accepted"
+        wrong = wrong or [flag for flag in stops if trusts_the_tool and flag.outcome == "unknown"]
         for flag in wrong[:_STOPS_SHOWN]:
             own = [run for run in runs if run.conversation.id == flag.conversation]
             reason = shorten(_hidden(flag.decision.objections[0].reason, own), 600)
-            yield f"In replay it stops {len(wrong)} call(s) that were right, such as this {flag.call.tool}: {reason}"
+            yield f"In replay it stops {len(wrong)} call(s) that {which}, such as this {flag.call.tool}: {reason}"
 
     def _unfounded(self, draft: Draft) -> Iterator[str]:
         """A check that only tells failed runs from passed ones has learned the tasks, and not a rule."""

@@ -10,6 +10,7 @@ from experience_loader.format.text import shorten
 from experience_loader.gate.identity import RecordFinder
 from experience_loader.gate.names import bare_tool
 from experience_loader.gate.results import open_result
+from experience_loader.learning.declined import was_carried_out
 from experience_loader.learning.mining import Run
 from experience_loader.learning.mining.people import People, is_personal_field
 from experience_loader.learning.shapes import Shape
@@ -48,8 +49,8 @@ def _line(run: Run, everyone: People, step: Said | Call | Result) -> str:
     elif isinstance(step, Call):
         label, text = f"call {step.tool}", to_json(_without_people(step.args))
     else:
-        value, ok, _ = open_result(step.content)
-        label = "result" if (ok if step.ok is None else step.ok) else "failure"
+        value = open_result(step.content).value
+        label = "result" if was_carried_out(step) else "failure"
         text = value if isinstance(value, str) else to_json(_without_people(value))
     # Cutting comes last, since half a secret is no longer recognised as one.
     hidden = everyone.hide(run.people.hide(text[:20_000]), guess=isinstance(step, Said))

@@ -44,9 +44,13 @@ class Command(NamedTuple):
         return bool(_LOOKS.intersection(self.subcommands[-1:]) or {"--help", "--version"} & self.options)
 
     @property
+    def runs_a_script(self) -> bool:
+        return self.action in _INTERPRETERS
+
+    @property
     def is_ad_hoc(self) -> bool:
         """`python -c ...` does something else each time."""
-        return self.action in _INTERPRETERS and not self.runs_tests
+        return self.runs_a_script and not self.runs_tests
 
     def test(self, *more: str) -> str:
         """A check that is true of a shell call with this command in it, and of which `more` holds too."""

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from experience_loader.format.text import shorten
+from experience_loader.gate.names import id_kind
 from experience_loader.learning.mining import wording
 from experience_loader.learning.mining.actions import Action, actions_in
 from experience_loader.learning.mining.habits import Habits, habits_of
@@ -52,12 +53,13 @@ def _draft(
     action: Action, uses: list[Attempt], habits: Habits, lessons: list[Lesson], cases: list[CaseDraft]
 ) -> Draft:
     command = next((use.command for use in (*uses, *action.attempts) if use.command), None)
+    kinds = sorted({kind for name in action.attempts[0].args if (kind := id_kind(name))})
     return Draft(
         name=f"run {action.name}" if command else spoken(action.name),
-        situation=[wording.situation(action.name, command)],
+        situation=[wording.situation(action.name, command, kinds)],
         tools=["shell"] if command else [action.name] if is_listable(action.name) else [],
         approach=wording.approach(action.name, command, habits, lessons),
-        reflect=[wording.reflection(lesson) for lesson in lessons],
+        reflect=[wording.reflection(lesson) for lesson in lessons] or [wording.CAVEAT],
         cases=cases,
         evidence=list(_evidence(action, uses, habits, lessons)),
         origin=ORIGIN,

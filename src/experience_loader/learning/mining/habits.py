@@ -10,19 +10,12 @@ from experience_loader.gate.identity import RecordFinder, as_id
 from experience_loader.gate.names import kind_returned, sounds_read_only, words
 from experience_loader.learning.mining.runs import Attempt, scalars
 from experience_loader.learning.mining.sources import supplied
+from experience_loader.learning.mining.vocabulary import YES
 
 _ByUse = dict[Attempt, list[Attempt]]
 
 _USUALLY, _ALWAYS = 0.5, 0.8
 _MOST_STEPS = 6
-_YES = re.compile(
-    r"\b(?:yes|yeah|yep|yup|go ahead|proceed|i confirm|confirmed|do it|sounds good|that works|approved?|oui"
-    r"|d['’]accord"
-    r"|sí|sim|adelante|confirmo|confermo|ja|bestätige|да|evet|tak)\b|^\W*(?:ok(?:ay)?|confirm|please do|si|vale)\b"
-    r"|はい|ええ|(?:それ|これ)で(?:お願い|大丈夫|いい|結構)|進めて|是的|好的|确认|確認し?ま|確認$"
-    r"|可以[，。,.!！]|同意|没问题|^[是好对對][，。,.!！]|네[,. ]|^네$|예[,. ]",
-    re.IGNORECASE,
-)
 
 
 @dataclass(frozen=True, slots=True)
@@ -169,7 +162,7 @@ def _was_confirmed(use: Attempt) -> bool:
     if not last or said[last - 1].by_user:
         return False
     reply, question = said[last].text.strip(), said[last - 1].text
-    if _YES.search(reply[:300]):
+    if YES.search(reply[:300]):
         return True
     # In a language whose yes we do not know: a word or two, to a question that spelled the call out.
     spelled_out = any(

@@ -54,6 +54,13 @@ def _lesson(refused: list[Attempt], accepted: list[Attempt]) -> Lesson | None:
     )
     if first.command and not mend:
         return None
+    if (
+        first.command
+        and first.command.runs_a_script
+        and _runs(refused) < 2
+        and "command not found" not in message
+    ):
+        return None  # One script's trouble says nothing about the next script.
     # Once and unexplained, it may have been an outage in words that we do not know.
     is_lasting = bool(mend or condition) or _runs(refused) >= 2
     return Lesson(message, refused, mend, condition) if is_lasting else None

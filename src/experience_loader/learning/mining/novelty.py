@@ -9,6 +9,7 @@ from experience_loader.format.filenames import slug
 from experience_loader.format.markers import BLOCKED, COMPLETED
 from experience_loader.gate.names import is_listed
 from experience_loader.learning.mining.refusals import kind_of
+from experience_loader.learning.mining.wording import CAVEAT
 from experience_loader.library import Library, source_of
 from experience_loader.proposals import Draft, Line
 from experience_loader.proposals.draft import masked
@@ -34,7 +35,7 @@ def only_news(library: Library, drafts: Iterable[Draft]) -> Iterator[Draft]:
             continue
         text = "\n".join(experience.body for experience in covering).replace("\\", "")
         approach = [line for line in draft.lines("approach") if not _is_said(line, text)]
-        reflect = [line for line in draft.lines("reflect") if not _quotes(text, line.text)]
+        reflect = [line for line in draft.lines("reflect") if line != CAVEAT and not _quotes(text, line.text)]
         if own:
             yield replace(draft, approach=approach, reflect=reflect)
         elif reflect:  # Someone has written this action up, so only its refusals are news.

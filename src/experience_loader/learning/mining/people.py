@@ -16,11 +16,20 @@ _NAMES = frozenset(
     "surname firstname lastname fullname username recipient payee vorname nachname apellido".split()
 )
 _PLACES = frozenset("address street zip zipcode postal postcode adresse dirección direccion".split())
-_DETAILS = frozenset("dob birth birthday birthdate email phone ssn passport iban password pin".split())
+_DETAILS = frozenset(
+    "dob birth birthday birthdate email phone ssn passport iban password pin passcode passphrase otp cvv cvc secret "
+    "wechat imei plate".split()
+)
+# A `door_code` opens something, whereas a `country_code` or a `sort_key` does not.
+_KEYS = frozenset("code key token".split())
+_LOCKS = frozenset(
+    "door gate alarm access entry lock lockbox unlock wifi security verification recovery backup login auth api "
+    "session refresh reset pickup".split()
+)
 _UNSPACED = (
     (re.compile("姓名|氏名|名前|名字|收件人|联系人|이름"), "{name}"),
     (re.compile("地址|住所|주소"), "{address}"),
-    (re.compile("生日|生年月日|电话|電話"), "{detail}"),
+    (re.compile("生日|生年月日|电话|電話|手机|密码|验证码|身份证|微信|暗証番号"), "{detail}"),
 )
 _CAPITALISED = r"[A-ZÀ-ÞА-Я][a-zß-ÿа-я]+(?:[-'’]?[A-Z][a-z]+)?"
 _PATTERNS = (
@@ -59,6 +68,16 @@ _PATTERNS = (
             r"(?P<cue>我叫|名字[是叫]|姓名[是：:]|名前は)[^\W\d_は-んで]{2,5}"
             r"|[\u4e00-\u9fff\u30a0-\u30ff]{1,6}(?<!客)(?<![皆仕同模多])(?=さん|様|と申します)"
             r"|[\u4e00-\u9fff]{1,2}(?=先生|女士|小姐)"
+        ),
+        "{name}",
+    ),
+    (
+        # "I am" is followed by a name only if a common surname starts it and the clause ends with it.
+        re.compile(
+            r"(?P<cue>我是|^|(?<=[。、！]))(?:(?<=我是)[王李张張刘劉陈陳杨楊黄黃赵趙吴吳周徐孙孫马馬朱胡郭何林罗羅高郑鄭梁谢謝宋唐许許韩韓冯邓曹彭曾"
+            r"肖田董袁潘蒋蔡余杜叶程苏魏吕丁沈姚卢姜崔钟谭陆汪范廖贾夏][\u4e00-\u9fff]{1,2}(?=[，。,.！! ]|$)"
+            r"|(?:佐藤|鈴木|高橋|田中|伊藤|渡辺|山本|中村|小林|加藤|吉田|山田|佐々木|山口|松本|井上|木村|斎藤|清水|山崎|池田|橋本|阿部|石川)"
+            r" ?[\u4e00-\u9fff]{0,3}(?=です))"
         ),
         "{name}",
     ),
@@ -176,7 +195,7 @@ def _placeholder(field: str, outer: str, is_person: bool) -> str | None:
         return "{name}"
     if len(parts) == 1 and parts & _PERSON - {"first", "last", "full"}:
         return "{name}"
-    if parts & _DETAILS:
+    if parts & _DETAILS or (parts & _KEYS and {*parts, *words(field)} & _LOCKS):
         return "{detail}"
     if parts in ({"city"}, {"state"}, {"country"}):
         return "{city}" if "city" in parts and "address" in around else None

@@ -23,7 +23,27 @@ _PASSING = re.compile(
     r"|メンテナンス|混雑|시간 초과|일시적|잠시 후"
     r"|zeitüberschreitung|vorübergehend|später|délai d.attente|plus tard|tiempo de espera|más tarde"
     r"|mais tarde|tempo limite"
-    r"|unexpected error|unknown error|something went wrong|тайм-?аут|временно",
+    r"|unexpected error|unknown error|something went wrong|тайм-?аут|временно"
+    r"|(?:not|n['’]t|stopped) (?:respond|answer|reachable)|no (?:response|reply|answer)\b|unresponsive|unreachable"
+    r"|\b(?:is|are|was|went|be|seems|currently|still) (?:down|offline|busy|degraded|restarting)\b(?![ -]?payment)"
+    r"|(?:unavailable|not available|not working) (?:right now|at the moment|for now)|out of (?:service|order)"
+    r"|technical (?:difficult|problem|issue|fault)|working on it|circuit.?breaker|socket hang|broken pipe"
+    r"|(?:系统|系統|服务|服務|网络|網路|接口|数据库|通道).{0,4}(?:故障|异常|異常|不可用|中断|错误)|[无没未]有?响应|宕机|抢修"
+    r"|障害(?!者)|応答(?:が|し)?(?:ありません|ません|なし)|接続できません|(?<![가-힣])장애(?!인)"
+    r"|응답(?:이|하지)? ?[없않]|점검 ?중"
+    r"|antwortet nicht|nicht erreichbar|störung|wartungsarbeit|ne répond pas|en panne|hors (?:service|ligne)"
+    r"|no responde|fuera de servicio|está caíd|não (?:responde|está respondendo)|fora do ar|non risponde"
+    r"|не отвечает|сбой",
+    re.IGNORECASE,
+)
+# Whatever else is said of the machinery behind a tool is an outage too, unless it states a rule.
+_MACHINERY = re.compile(
+    r"gateway|upstream|backend|load.?balancer|网关|網關|上游|ゲートウェイ|게이트웨이|pasarela|passerelle|шлюз",
+    re.IGNORECASE,
+)
+_A_RULE = re.compile(
+    r"must|only|require|missing|invalid|already|cannot be|not (?:allow|support|permit|found|exist)|unsupported"
+    r"|必须|不支持|不允许|不存在|必要|対応していません",
     re.IGNORECASE,
 )
 _BY_THE_HOST = re.compile(
@@ -64,8 +84,21 @@ _NUMBER = re.compile(r"(?<![\w{])\d+(?:[.,:-]\d+)*(?![\w}])", re.ASCII)
 def text_of(result: Any) -> str:
     """The words in a failed call's result, wherever its format keeps them."""
     if isinstance(result, dict):
-        fields = ("error", "errors", "message", "msg", "detail", "reason", "stderr", "output", "stdout")
+        fields: tuple[str, ...] = (
+            "error",
+            "errors",
+            "message",
+            "msg",
+            "detail",
+            "reason",
+            "stderr",
+            "output",
+            "stdout",
+        )
+        fields += tuple(name for name in result if re.fullmatch(r"(?i)err(?:or)?_?(?:msg|message)", name))
         parts = [text_of(result[name]) for name in fields if result.get(name) not in (None, True, False, "")]
+        codes = (str(result.get(name)) for name in ("code", "status", "status_code", "statusCode"))
+        parts += [f"(status {code})" for code in codes if parts and code in ("429", "502", "503", "504")]
         return "\n".join(dict.fromkeys(parts)) or json.dumps(result, ensure_ascii=False, default=str)
     if isinstance(result, list):
         return "\n".join(map(text_of, result[:3]))
@@ -97,7 +130,7 @@ def command_message(text: str) -> str:
 
 
 def is_passing(message: str) -> bool:
-    return bool(_PASSING.search(message))
+    return bool(_PASSING.search(message) or (_MACHINERY.search(message) and not _A_RULE.search(message)))
 
 
 def is_by_the_host(text: str) -> bool:

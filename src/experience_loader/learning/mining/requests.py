@@ -10,7 +10,7 @@ from experience_loader.format.text import collapse, shorten
 from experience_loader.gate.names import words
 from experience_loader.learning.mining.people import People
 from experience_loader.learning.mining.runs import Attempt, Run
-from experience_loader.learning.mining.vocabulary import PLACEHOLDER, overlap, stems
+from experience_loader.learning.mining.vocabulary import PLACEHOLDER, YES, overlap, stems
 from experience_loader.proposals import CaseDraft
 
 _MOST_CASES = 25
@@ -38,7 +38,8 @@ _ANSWERS = re.compile(r"\b(?:yes|proceed|confirm\w*|go ahead|thanks?|understand|
 _ASIDE = re.compile(
     r"^(?:if|once|(?:the|my) reason|before|since|hypothetically|no|nothing)\b|\b(?:only item|don['’]t have"
     r"|not ready|tell me"
-    r"|let me know)\b",
+    r"|let me know|(?:price|pay the) difference)\b"
+    r"|^(?:please )?(?:put|use|charge)\b.*\b(?:card|paypal|payment method)\b",
     re.IGNORECASE,
 )
 _ALREADY_DONE = re.compile(r"\b(?:I|we|ve|have|just|already|accidentally) \w{3,}ed\b")
@@ -61,7 +62,7 @@ class _Request(NamedTuple):
     opening: str
     score: float
     is_plain: bool
-    """It asks, and with the action's own verb."""
+    """It asks with the action's own verb, or nothing else was asked for."""
 
 
 class Requests:
@@ -115,6 +116,9 @@ class Requests:
         sentences, weights = self._before(use), self._weights[use.action]
         if use.command and sentences:  # A coding session has many tasks, and a command serves the latest.
             sentences = [sentence for sentence in sentences if sentence.message == sentences[-1].message]
+        sentences = [sentence for sentence in sentences if not self._names_a_sibling(sentence, use)]
+        if only := _only_request(sentences, use):
+            sentences = only
         # "I booked a flight" does not ask to book one, so the verb counts more as it stands in the name.
         verb = re.compile(rf"\b{re.escape(''.join(words(use.action)[:1]))}\b", re.IGNORECASE)
         scores = [
@@ -129,8 +133,21 @@ class Requests:
         if self._asks_for_another(sentences[at], use):
             return None
         best = sentences[at]
-        is_plain = bool(verb.search(best.text) and _ASKS.search(best.text)) and not best.is_an_aside
-        return _Request(_with_context(sentences, scores, at), _opening(sentences), scores[at], is_plain)
+        is_plain = bool(only or (verb.search(best.text) and _ASKS.search(best.text) and not best.is_an_aside))
+        if best.is_an_aside and best.message != sentences[0].message and not verb.search(best.text):
+            return None
+        opening = _opening(sentences if use.command else self._before(use))
+        return _Request(_with_context(sentences, scores, at), opening, scores[at], is_plain)
+
+    def _names_a_sibling(self, sentence: _Sentence, use: Attempt) -> bool:
+        """Where a run changed an order's items and its address, "address" alone does not ask for the first."""
+        name, own = stems(use.action), self._weights[use.action]
+        for action in {attempt.action for attempt in use.run.attempts} & self._weights.keys():
+            other, theirs = stems(action), self._weights[action]
+            is_named = overlap(name, other) >= 0.5 and sentence.stems & (other - name)
+            if is_named and all(own.get(stem, 0) - theirs.get(stem, 0) < 0.25 for stem in sentence.stems):
+                return True
+        return False
 
     def _asks_for_another(self, sentence: _Sentence, use: Attempt) -> bool:
         """In a run that failed, the action may be the mistake, so the request has to speak for it clearly."""
@@ -145,6 +162,16 @@ class Requests:
         if use.run not in self._sentences:
             self._sentences[use.run] = list(_sentences(use.run))
         return [sentence for sentence in self._sentences[use.run] if sentence.message < use.said_before]
+
+
+def _only_request(sentences: list[_Sentence], use: Attempt) -> list[_Sentence]:
+    """Where one message led to one action, it is the request, in whatever words and language."""
+    done = {attempt.action for attempt in use.run.attempts if not attempt.only_looks}
+    if use.command or done != {use.action} or use.run.conversation.passed is False:
+        return []
+    asking = [sentence for sentence in sentences if not sentence.is_an_aside]
+    asking = asking or [sentence for sentence in sentences if sentence.message == sentences[0].message]
+    return asking if len({sentence.message for sentence in asking}) == 1 else []
 
 
 def _telling(sentence: _Sentence, weights: dict[str, float]) -> float:
@@ -182,6 +209,7 @@ def _opening(sentences: Sequence[_Sentence]) -> str:
 
 
 def _sentences(run: Run) -> Iterator[_Sentence]:
+    first = None
     for number, said in enumerate(run.said):
         if not said.by_user:
             continue
@@ -194,6 +222,12 @@ def _sentences(run: Run) -> Iterator[_Sentence]:
             # "My order is {id}" only supplies a detail.
             needed = 2 if PLACEHOLDER.search(text) and not _ASKS.search(text) else 1
             if len(said_in_it - _SMALL_TALK) >= needed and not text.endswith((":", "：")):
-                yield _Sentence(
-                    text, said_in_it, number, bool(_ASIDE.search(text) or _ANSWERS.search(sentence))
-                )
+                first = number if first is None else first
+                is_an_aside = _ASIDE.search(text) or _ANSWERS.search(sentence)
+                is_a_reply = number != first and _is_a_bare_reply(said.text.strip())
+                yield _Sentence(text, said_in_it, number, bool(is_an_aside) or is_a_reply)
+
+
+def _is_a_bare_reply(message: str) -> bool:
+    """A yes or a single word, in any language."""
+    return (len(message) <= 30 and bool(YES.search(message))) or len(stems(message)) <= 1

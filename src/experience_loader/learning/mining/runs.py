@@ -11,6 +11,7 @@ from experience_loader.gate.coding import translate_call
 from experience_loader.gate.facts import View
 from experience_loader.gate.names import bare_tool, is_listed, words
 from experience_loader.gate.state import State
+from experience_loader.learning.declined import is_declined
 from experience_loader.learning.mining import refusals
 from experience_loader.learning.mining.commands import Command, commands_in
 from experience_loader.learning.mining.people import People
@@ -147,7 +148,7 @@ def _attempts(
     run: Run, state: State, step: Result, facts: Snapshot, said_before: int, edits: int
 ) -> Iterator[Attempt]:
     seen, tool = state.facts.calls[-1], facts.tool or ""
-    ok = seen["ok"]
+    ok = seen["ok"] and not is_declined(tool, facts.binding.args, seen["result"])
     text = "" if ok else refusals.text_of(seen["result"])
     if tool == "shell" and "commands" in facts.binding.args:
         commands = commands_in(facts.binding.args)

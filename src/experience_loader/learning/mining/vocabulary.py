@@ -16,7 +16,20 @@ VERBS = frozenset(
     "list lock make "
     "merge modify move open pause pay place post publish refund refuel register reject remove renew replace report "
     "request reschedule reserve reset restart restore resume return revoke save schedule search send set share ship "
-    "start stop submit suspend transfer unlock update upgrade upload verify withdraw".split()
+    "start stop submit suspend transfer unlock update upgrade upload verify withdraw "
+    "accept adjust attach buy claim clear complete connect convert decline deposit disconnect dispatch dispute "
+    "enroll escalate export generate grant import install join leave mark migrate notify order port prescribe print "
+    "provision purchase reactivate reassign rebook reboot record redeem refill release rename rent reopen reorder "
+    "resend resolve retry revert roll rotate run scale sell sign subscribe swap switch sync terminate toggle top turn "
+    "unblock unfreeze unsubscribe void waive write".split()
+)
+YES = re.compile(
+    r"\b(?:yes|yeah|yep|yup|go ahead|proceed|i confirm|confirmed|do it|sounds good|that works|approved?|oui"
+    r"|d['’]accord"
+    r"|sí|sim|adelante|confirmo|confermo|ja|bestätige|да|evet|tak)\b|^\W*(?:ok(?:ay)?|confirm|please do|si|vale)\b"
+    r"|はい|ええ|(?:それ|これ)で(?:お願い|大丈夫|いい|結構)|進めて|是的|好的|确认|確認し?ま|確認$"
+    r"|可以[，。,.!！]|同意|没问题|^[是好对對][，。,.!！]|네[,. ]|^네$|예[,. ]",
+    re.IGNORECASE,
 )
 _EMPTY = frozenset(
     "a about also am an and any are as at be been but by can could d did do does error for from had has have i id "

@@ -1,33 +1,65 @@
 """Findings, written up. Counts go to the evidence, so the text does not change with every new transcript."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from experience_loader.format.markers import BLOCKED, COMPLETED
 from experience_loader.gate.names import kind_returned, singular, sounds_read_only, words
 from experience_loader.learning.mining.commands import Command
+from experience_loader.learning.mining.conditions import Condition
 from experience_loader.learning.mining.habits import Habits, Step
 from experience_loader.learning.mining.lessons import Lesson
 from experience_loader.learning.mining.mends import Change
-from experience_loader.learning.mining.vocabulary import VERBS, listed, spoken
+from experience_loader.learning.mining.vocabulary import VERBS, listed, spoken, stems
 from experience_loader.proposals import Line
 
 _NO_ARTICLE = frozenset(
     "all by for from in of on to up with data money information info roaming access funds".split()
 )
+# For an experience with no refusal to tell of. It stays true when a merge adds one.
+CAVEAT = Line("These steps are what earlier runs did. Where a policy says otherwise, follow the policy.")
+
+_PARTICLES = frozenset("up in out on off back down over".split())
+_ALSO_NOUNS = frozenset(
+    "book file issue list order claim record report request return transfer deposit".split()
+)
 _ARGUMENT_CHANGES = {"added": "adding {}", "dropped": "leaving out {}", "changed": "changing {}"}
 
 
-def situation(action: str, command: Command | None) -> Line:
+def situation(action: str, command: Command | None, kinds: Sequence[str]) -> Line:
+    """`kinds` are those of the records that its calls name."""
     if command:
-        purpose = f"running the tests with `{action}`" if command.runs_tests else f"running `{action}`"
+        is_for_tests = command.runs_tests and not command.runs_a_script
+        purpose = f"running the tests with `{action}`" if is_for_tests else f"running `{action}`"
         return Line(f"The work calls for {purpose}.", command.test())
-    verb, *rest = words(action) or ("",)
-    if verb not in VERBS or not rest:
-        return Line(f"The user asks for what `{action}` does.")
-    is_countable = singular(rest[-1]) == rest[-1] and not _NO_ARTICLE.intersection((rest[0], rest[-1]))
-    article = ("an " if rest[0][0] in "aeio" else "a ") if is_countable else ""
-    return Line(f"The user wants to {verb} {article}{' '.join(rest)}.")
+    parts = list(words(action))
+    # The verb may follow a service's name, as in `shop_cancel_order`, or its object, as in `order_cancel`.
+    at = next((at for at, word in enumerate(parts) if word in VERBS - _ALSO_NOUNS), 0)
+    at = 0 if parts[:1] and parts[0] in VERBS and at != len(parts) - 1 else at
+    if not parts or parts[at] not in VERBS:
+        return Line(f'The user\'s request is about "{spoken(action)}".')
+    verb, rest = [parts[at]], parts[at + 1 :] or parts[:at]
+    if rest and rest[0] in _PARTICLES:
+        verb.append(rest.pop(0))
+    if not rest and len(kinds) == 1:
+        rest = ["for"] * (verb[0] in ("check", "sign") and len(verb) > 1) + [_some(words(kinds[0]))]
+        return Line(f"The user wants to {' '.join(verb + rest)}.")
+    return Line(f"The user wants to {' '.join([*verb, _object(rest, kinds)]).strip()}.")
+
+
+def _object(nouns: list[str], kinds: Sequence[str]) -> str:
+    """`the items of an order` for `order_items`."""
+    for at, noun in enumerate(nouns[:-1], 1):
+        if noun in kinds and not _NO_ARTICLE.intersection(nouns[: at + 1]):
+            part = " ".join(re.sub(r"(?<=[bl][au]ggage)s$", "", word) for word in nouns[at:])
+            return f"their {part}" if noun in ("user", "customer") else f"the {part} of {_some(nouns[:at])}"
+    return _some(nouns) if nouns else ""
+
+
+def _some(nouns: Sequence[str]) -> str:
+    is_countable = singular(nouns[-1]) == nouns[-1] and not _NO_ARTICLE.intersection((nouns[0], nouns[-1]))
+    return (("an " if nouns[0][0] in "aeio" else "a ") if is_countable else "") + " ".join(nouns)
 
 
 def approach(action: str, command: Command | None, habits: Habits, lessons: Sequence[Lesson]) -> list[Line]:
@@ -41,7 +73,12 @@ def approach(action: str, command: Command | None, habits: Habits, lessons: Sequ
     for lesson in lessons:
         if condition := lesson.condition:
             lines.append(
-                Line(f"It is refused if {condition.words}.", condition.check, BLOCKED, lesson.message)
+                Line(
+                    f"It is refused if {condition.words}.",
+                    condition.check,
+                    BLOCKED,
+                    _reason(lesson, condition),
+                )
             )
     if habits.confirmations:
         lines.append(Line("Tell the user exactly what will be done, and wait for a yes."))
@@ -53,6 +90,16 @@ def approach(action: str, command: Command | None, habits: Habits, lessons: Sequ
             f" with {_names(habits.arguments)}." if 0 < len(habits.arguments) <= 7 else "."
         )
     return [*lines, Line(last, marker=COMPLETED)]
+
+
+def _reason(lesson: Lesson, condition: Condition) -> str:
+    """The tool's message, unless it names one of the many values that the check stops."""
+    if condition.kind == "other_than":
+        first, field = lesson.refused[0], condition.fields[0]
+        seen = (stems(str(each.get(field, ""))) for each in (first.args, *first.facts.records.values()))
+        if any(value and value <= stems(lesson.message) - stems(condition.value) for value in seen):
+            return f"the {spoken(field)} must be {condition.value}"
+    return lesson.message
 
 
 def reflection(lesson: Lesson) -> Line:
