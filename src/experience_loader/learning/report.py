@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from experience_loader.format.settings import Mode
 from experience_loader.gate.guard import Decision
-from experience_loader.gate.results import called
+from experience_loader.learning.declined import was_carried_out
 from experience_loader.learning.labels import Labels
 from experience_loader.learning.replay import play, start_task
 from experience_loader.library import Library, source_of
@@ -134,7 +134,7 @@ def clock_warnings(library: Library, clockless: int) -> list[str]:
 
 
 def _was_accepted(result: Result | None) -> bool:
-    return result is not None and called(result.call.tool, result.call.args, result.content, result.ok).ok
+    return result is not None and was_carried_out(result)
 
 
 def _counts(flagged: list[tuple[Flag, str]]) -> dict[str, Any]:
