@@ -8,7 +8,7 @@ from learning.recordings import call, save, user
 from pages.visiting import proposals_in, visitor, words
 
 from experience_loader import Library
-from experience_loader.proposals import review
+from experience_loader.proposals import Draft, propose, review
 from experience_loader.search import cases
 from experience_loader.transcripts import read_conversations
 
@@ -96,6 +96,15 @@ def test_a_proposal_in_conflict_is_not_accepted_and_a_later_edit_is_not_reverted
     assert {(tmp_path / "experiences" / f"{each.name}.md").read_text() for each in (first, second)} == {
         "By hand."
     }
+
+
+def test_a_case_in_the_way_shows_as_a_conflict(tmp_path):
+    draft = Draft(name="refunds", situation=["About refunds."], cases=["My money back, please"])
+    (proposal,) = propose(Library(write_library(tmp_path)), [draft]).proposals
+    owner = visitor(tmp_path)
+    assert "Conflict" not in words(owner.get("review"))
+    (tmp_path / proposal.edits[1].file).write_text("By hand.")
+    assert f"Conflict: {proposal.edits[1].file} exists already" in words(owner.get("review"))
 
 
 def test_an_undone_acceptance_waits_again_and_can_be_accepted(tmp_path):

@@ -8,10 +8,12 @@ from weakref import WeakKeyDictionary
 from experience_loader.format.case import Case
 from experience_loader.format.problems import Problem
 from experience_loader.search.cases import CaseFiles
+from experience_loader.search.jobs import Job
 from experience_loader.source import Source
 from experience_loader.stores.protocol import Store
 from experience_loader.stores.shelf import Shelf
 
+_LOOK_SECONDS = 0.1
 _PAGE_SECONDS = 0.2  # The page that has the search box goes out first.
 
 
@@ -28,9 +30,19 @@ class _Index:
         self._lock = threading.Lock()
         self._shelf: Shelf | None = None
         self._links = Links(0, {}, [])
+        self._looking: Job[Links] | None = None
         self.is_news_to_search = False
 
     def links(self, shelf: Shelf) -> Links:
+        """Where looking for changed cases is slow, a page does not wait for it: the next one shows them."""
+        if shelf is not self._shelf:
+            return self._refresh(shelf)
+        if self._looking is None or self._looking.is_done_within(0):
+            self._looking = Job(self._refresh, shelf)
+        looking = self._looking
+        return looking.result() if looking.is_done_within(_LOOK_SECONDS) else self._links
+
+    def _refresh(self, shelf: Shelf) -> Links:
         with self._lock:
             outdated = shelf is not self._shelf
             if self._files.refresh(fresh=outdated) or outdated:

@@ -1,8 +1,10 @@
 """The queue of proposals."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 from experience_loader.errors import ExperienceError
+from experience_loader.format.uris import Kind
 from experience_loader.learning.trial import try_all
 from experience_loader.proposals import Proposal, review
 from experience_loader.proposals.files import Files
@@ -11,11 +13,31 @@ from experience_loader.server.pages.changes import changes_of
 from experience_loader.server.pages.diffs import diffs_of
 from experience_loader.server.pages.views.history import change_named, just_done
 from experience_loader.server.pages.visit import Page, Redirect, Visit, link
+from experience_loader.stores.overlay import OverlayStore
+from experience_loader.stores.protocol import Store
 
 EDITOR = "the editor"
 """The origin of a change that a person typed."""
 
 _NEIGHBOURS = 100
+
+
+class _Concerned(OverlayStore):
+    """Lists only the proposal's own cases, which spares the page a look at thousands. `accept` looks at all."""
+
+    def __init__(self, base: Store, proposal: Proposal) -> None:
+        super().__init__(base, {})
+        self._cases = [edit.name for edit in proposal.edits if edit.kind == "cases"]
+
+    def listing(self, kind: Kind) -> dict[str, str]:
+        if kind != "cases":
+            return super().listing(kind)
+        present = {}
+        for name in self._cases:
+            with suppress(ExperienceError):
+                self.read(kind, name)
+                present[name] = ""
+        return present
 
 
 def queue(visit: Visit) -> Page:
@@ -37,7 +59,7 @@ def queue(visit: Visit) -> Page:
         "previous": waiting[at - 1].id if at else None,
         "next": waiting[at + 1].id if at + 1 < len(waiting) else None,
         "proposal": proposal,
-        "report": review.report(visit.library, proposal, Files(visit.store)),
+        "report": review.report(visit.library, proposal, Files(_Concerned(visit.store, proposal))),
         "diffs": diffs_of(proposal.edits, full=full),
         "full": full,
         "exists": proposal.name in visit.source.catalog.shelf().experiences,
