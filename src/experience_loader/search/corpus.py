@@ -50,7 +50,8 @@ class Corpus:
 
 def normalise(text: str) -> str:
     """Full-width, decomposed and plain spellings become the same text."""
-    return " ".join(unicodedata.normalize("NFKC", text.encode(errors="replace").decode()).split())
+    plain = text if text.isascii() else unicodedata.normalize("NFKC", text.encode(errors="replace").decode())
+    return " ".join(plain.split())
 
 
 def _indexed(text: str) -> str:

@@ -1,6 +1,5 @@
 """TF-IDF over character n-grams, which needs no word splitter and no model."""
 
-import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -14,7 +13,6 @@ TEXTS_AT_ONCE = 2_000  # Bounds the memory that a large library needs while it i
 SMALL_LIBRARY = 200_000_000  # Texts times n-grams: about 1,200 sentences.
 FIRST_UNSPACED = 0x2E80  # From here on lie the Chinese, Japanese and Korean scripts.
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
-_SEPARATORS = re.compile(r"[\s_\x00]+")
 
 
 class NgramIndex:
@@ -81,7 +79,8 @@ def is_unspaced(text: str) -> bool:
 def _ngrams(texts: Sequence[str]) -> tuple[NDArray[np.int32], Integers]:
     """The distinct hashed n-grams of each text, end to end, and how many each text has."""
     # No n-gram may include the NUL that ends a text.
-    padded = [f" {_SEPARATORS.sub(' ', text.casefold()).strip()} \0" for text in texts]
+    spaced = (text.casefold().replace("_", " ").replace("\0", " ") for text in texts)
+    padded = [f" {' '.join(text.split())} \0" for text in spaced]
     points = np.frombuffer("".join(padded).encode("utf-32-le", "replace"), dtype="<u4").astype(np.uint64)
     owners = _owners(np.array([len(text) for text in padded], dtype=np.int64)).astype(np.int64) << HASH_BITS
 

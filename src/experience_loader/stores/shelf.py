@@ -62,6 +62,8 @@ class Shelf:
 
     def find(self, written: str) -> str | None:
         """The name of the file that `written` means. Letter case counts only where two names differ by it."""
+        if written.endswith(".md") and written[:-3] in self._files:
+            return written[:-3]  # Nearly every link, and a large library has many.
         options = list(spellings(written))
         exact = next((name for name in options if name in self._files), None)
         return exact or next(
