@@ -175,6 +175,17 @@ def test_a_file_changed_meanwhile_is_a_conflict(page, tmp_path):
     assert file.read_bytes().replace(b"\r\n", b"\n").decode() == mine
 
 
+def test_a_save_that_reaches_no_server_keeps_the_text(page, tmp_path):
+    with running_ui(write_library(tmp_path)) as address:
+        page.goto(address)
+        go(page, "edit?name=change_flights")
+        expect(page.locator("#unsent")).to_be_hidden()
+    page.get_by_label("Markdown").fill("My text.")
+    page.keyboard.press("Control+Enter")
+    expect(page.get_by_text("Not saved. The server did not answer")).to_be_visible()
+    expect(page.get_by_label("Markdown")).to_have_value("My text.")
+
+
 def test_a_timeline_steps_by_key_on_serve(page, tmp_path):
     task = Library(write_library(tmp_path)).task(id="call-7")
     task.before_call("cancel_reservation", see_reservation(task))

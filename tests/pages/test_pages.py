@@ -133,7 +133,7 @@ def test_a_stored_task_at_each_step(tmp_path):
         return words(owner.get("task", id="stored:a/b c?", step=step, only="moment"))
 
     assert "refuse_cancellation needs facts" in at(3) and "No record has been read" in at(3)
-    assert "refuse_cancellation checks pass blocks" in at(5)
+    assert "refuse_cancellation applies blocks" in at(5)
     assert at("") == at(6)
     assert "stop · held" in at(6) and 'reservation.insurance = "no"' in at(6) and "may not end" in at(6)
     assert "a manager agreed" not in at(6)
@@ -160,15 +160,54 @@ def test_a_replayed_conversation_follows_the_library(tmp_path):
     runs = save(tmp_path / "runs.json", [user("Hello"), True], [*UNINSURED, False])
     owner = visitor(root, list(read_conversations([runs], print)))
     assert re.search(r"runs-1 failed Cancel it.* 2 1 0 0 runs-0 passed", words(owner.get("tasks")))
-    assert "cancel_reservation stop · held" in words(owner.get("task", id="replayed:2"))
+    assert "cancel_reservation stop · would be held" in words(owner.get("task", id="replayed:2"))
     form = owner.editor(name="refuse_cancellation")
     owner.post("save", **form | {"text": form["text"].replace('"no"', '"never"')})
-    assert "stop · held" not in words(owner.get("task", id="replayed:2"))
+    assert "would be held" not in words(owner.get("task", id="replayed:2"))
     assert "Replay again" in words(owner.get("tasks"))
     assert "Replay again" not in words(owner.post("replay"))
 
-    (proposal,) = proposals_in(root, "refunds")
-    assert "in 2 conversations" in words(owner.post("retry", id=proposal.id))
+    draft = Draft(name="refunds", situation=["About refunds."], tools=["cancel_reservation"])
+    (proposal,) = propose(Library(root), [draft]).proposals
+    assert "of 1 call to its tools, in 2 conversations" in words(owner.post("retry", id=proposal.id))
+    unrelated = list(read_conversations([save(tmp_path / "other.json", [user("Hello"), True])], print))
+    seen = words(visitor(root, unrelated).post("retry", id=proposal.id))
+    assert "of 1 call to its tools, in 2 conversations" in seen and "the earlier result is kept" in seen
+
+
+def test_a_proposal_that_is_gone_is_not_swapped_for_another(tmp_path):
+    proposals_in(write_library(tmp_path), "refunds")
+    answer = visitor(tmp_path).get("review", id="zz")
+    assert "no longer waiting" in words(answer) and 'action="accept"' not in answer.text
+
+
+def test_a_decision_can_be_undone_after_moving_on(tmp_path):
+    proposals_in(write_library(tmp_path), "a", "b", "c", "d")
+    owner = visitor(tmp_path)
+    for decision, undoing in (("accept", "undo"), ("reject", "restore")):
+        page = owner.post(decision, id=review.pending(Library(tmp_path))[0].id).text
+        onward = re.search(r'href="([^"]*)" data-key="j"', page)[1].replace("&amp;", "&")
+        assert f'action="{undoing}"' in owner.client.get(owner.home + onward).text
+
+
+def test_a_save_that_breaks_a_check_says_so_and_comes_first(tmp_path):
+    text = "## Situation\n- Gold members `when: user.tier == 1`\n"
+    owner = visitor(write_library(tmp_path, {"a": text, "z": text}))
+    form = owner.editor(name="z")
+    assert "cannot be used" not in words(owner.post("save", **form | {"text": text.replace("1", "2")}))
+    form = owner.editor(name="z")
+    assert "1 check in it cannot be used" in words(
+        owner.post("save", **form | {"text": text.replace("1", "")})
+    )
+    assert listed(owner.get("library")) == ["z", "a"]
+    history = owner.get("history")
+    assert history.text.count('action="revert"') == 1 and "Changed since" in words(history)
+
+
+def test_tasks_warn_of_a_missing_clock(tmp_path):
+    root = write_library(tmp_path / "library", {"late": "## Situation\n- Late `when: now > now`\n"})
+    owner = visitor(root, list(read_conversations([save(tmp_path / "runs.json", [*UNINSURED, True])], print)))
+    assert "--now" in words(owner.get("tasks")) and "--now" in words(owner.get("task", id="replayed:1"))
 
 
 def test_the_report_charts_stops_links_each_and_masks_what_is_private(tmp_path):

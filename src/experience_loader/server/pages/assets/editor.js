@@ -7,7 +7,7 @@ const source = form.elements.text;
 const lines = document.getElementById("lines");
 const findings = document.getElementById("findings");
 let unsaved = "unsaved" in form.dataset;
-let timer, asking;
+let timer, asking, saving, refused;
 
 function mirrorLines() {
   const rows = source.value.split("\n");
@@ -75,7 +75,34 @@ document.addEventListener("keydown", (event) => {
   }
 });
 
-form.addEventListener("submit", () => (unsaved = false));
+// The page is left only once the server has answered, so that a failed save keeps the text.
+form.addEventListener("submit", async (event) => {
+  if (refused) return;
+  event.preventDefault();
+  if (saving) return;
+  saving = true;
+  const body = new URLSearchParams(new FormData(form, event.submitter));
+  const reply = await fetch("save", { method: "POST", body }).catch(() => null);
+  if (reply?.redirected) {
+    unsaved = false;
+    return location.assign(reply.url);
+  }
+  saving = false;
+  if (reply?.status === 409) {
+    // Nothing was written. Sent as a plain form, it brings the editor back with the reason.
+    unsaved = false;
+    refused = true;
+    form.requestSubmit(event.submitter);
+    refused = false;
+    return;
+  }
+  const notice = document.getElementById("unsent");
+  const why = reply ? `The server answered ${reply.status}` : "The server did not answer";
+  notice.textContent = `Not saved. ${why}. Your text is still here: try again, or keep a copy before you leave.`;
+  notice.hidden = false;
+  notice.scrollIntoView({ block: "nearest" });
+});
+window.addEventListener("pageshow", () => (saving = false));
 window.addEventListener("beforeunload", (event) => unsaved && event.preventDefault());
 mirrorLines();
 markLines();

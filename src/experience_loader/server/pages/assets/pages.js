@@ -16,7 +16,7 @@ document.addEventListener("keydown", (event) => {
 let submitted = false;
 window.addEventListener("pageshow", () => (submitted = false));
 document.addEventListener("submit", (event) => {
-  if (event.target.method !== "post") return;
+  if (event.target.method !== "post" || event.defaultPrevented) return;
   if (submitted) event.preventDefault();
   submitted = true;
   setTimeout(() => (submitted = false), 5000);

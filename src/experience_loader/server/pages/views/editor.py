@@ -115,7 +115,10 @@ def _editor(
     tasks = {}
     with suppress(ExperienceError):  # The text has to come back even if the journal is out of reach.
         tasks = {stored_key(task.id): task.id for task in visit.source.journal.tasks()[:_TASKS_OFFERED]}
-    tasks |= {replayed_key(each.number): each.id for each in visit.replays.summaries[:_TASKS_OFFERED]}
+    for each in visit.replays.summaries[:_TASKS_OFFERED]:
+        tasks[replayed_key(each.number)] = " · ".join(
+            filter(None, (each.id, each.outcome, each.request[:80]))
+        )
     context = _findings(visit, file, text, version) | {
         "name": file.name,
         "is_new": version == _ABSENT,

@@ -8,7 +8,7 @@ from experience_loader.learning.usage import COUNTERS, usage
 from experience_loader.lint import lint_rule
 from experience_loader.server.pages.cases import links_of, prepare_search
 from experience_loader.server.pages.changes import changes_of
-from experience_loader.server.pages.views.history import just_done
+from experience_loader.server.pages.views.history import broken_by, just_done
 from experience_loader.server.pages.visit import Page, Visit
 
 _ROWS, _CASES = 50, 25
@@ -30,6 +30,9 @@ def overview(visit: Visit) -> Page:
     rows = [row for row in rows if row["name"] in shelf.active]
     sort = visit.text("sort") if visit.text("sort") in _SORTINGS else "attention"
     rows.sort(key=_SORTINGS[sort][1])
+    if sort == "attention":
+        broken = {problem.file for problem in visit.source.broken(shelf)}
+        rows.sort(key=lambda row: shelf.experiences[row["name"]].file not in broken)
     rows += [_UNCOUNTED | {"name": name} for name in shelf.experiences if name not in shelf.active]
     part, links, rulebook = (
         visit.part_of(rows, _ROWS),
@@ -56,6 +59,7 @@ def experience(visit: Visit) -> Page:
     shelf = visit.source.catalog.shelf()
     shown = shelf.experiences.get(visit.text("name")) or shelf.get(visit.text("name"))
     changes = changes_of(visit.source)
+    done = just_done(visit, changes)
     context = {
         "shelf": shelf,
         "experience": shown,
@@ -63,7 +67,8 @@ def experience(visit: Visit) -> Page:
         "lint": list(lint_rule(visit.source.rulebook(shelf).rule(shown))),
         "cases": visit.part_of(links_of(visit.source, shelf).cases.get(shown.name, []), _CASES),
         "changes": [change for change in changes if any(edit.file == shown.file for edit in change.edits)],
-        "done": just_done(visit, changes),
+        "done": done,
+        "broken": broken_by(visit, done),
     }
     return Page("experience.html", context)
 

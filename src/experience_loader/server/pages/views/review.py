@@ -1,20 +1,16 @@
 """The queue of proposals."""
 
-from contextlib import suppress
 from dataclasses import replace
 
 from experience_loader.errors import ExperienceError
-from experience_loader.format.uris import Kind
-from experience_loader.learning.trial import try_all
+from experience_loader.learning.trial import try_one
 from experience_loader.proposals import Proposal, review
-from experience_loader.proposals.files import Files
 from experience_loader.proposals.records import Change, load_proposal, load_proposals, save
 from experience_loader.server.pages.changes import changes_of
+from experience_loader.server.pages.concerned import files_for
 from experience_loader.server.pages.diffs import diffs_of
-from experience_loader.server.pages.views.history import change_named, just_done
+from experience_loader.server.pages.views.history import broken_by, change_named, just_done
 from experience_loader.server.pages.visit import Page, Redirect, Visit, link
-from experience_loader.stores.overlay import OverlayStore
-from experience_loader.stores.protocol import Store
 
 EDITOR = "the editor"
 """The origin of a change that a person typed."""
@@ -22,36 +18,22 @@ EDITOR = "the editor"
 _NEIGHBOURS = 100
 
 
-class _Concerned(OverlayStore):
-    """Lists only the proposal's own cases, which spares the page a look at thousands. `accept` looks at all."""
-
-    def __init__(self, base: Store, proposal: Proposal) -> None:
-        super().__init__(base, {})
-        self._cases = [edit.name for edit in proposal.edits if edit.kind == "cases"]
-
-    def listing(self, kind: Kind) -> dict[str, str]:
-        if kind != "cases":
-            return super().listing(kind)
-        present = {}
-        for name in self._cases:
-            with suppress(ExperienceError):
-                self.read(kind, name)
-                present[name] = ""
-        return present
-
-
 def queue(visit: Visit) -> Page:
     warnings: list[str] = []
     waiting = review.pending(visit.library, warnings.append)
+    done = just_done(visit, changes_of(visit.source)) if visit.text("done") else None
+    wanted = visit.text("id")
+    at = next((at for at, proposal in enumerate(waiting) if proposal.id == wanted), None if wanted else 0)
     context = {
         "total": len(waiting),
         "warnings": warnings,
-        "done": just_done(visit, changes_of(visit.source)) if visit.text("done") else None,
+        "done": done,
+        "broken": broken_by(visit, done),
+        "gone": at is None,
         "rejected": _rejected(visit, visit.text("rejected")),
     }
-    if not waiting:
+    if not waiting or at is None:
         return Page("review.html", context)
-    at = next((at for at, proposal in enumerate(waiting) if proposal.id == visit.text("id")), 0)
     proposal, full = waiting[at], bool(visit.text("full"))
     context |= {
         "queue": waiting[max(0, at - _NEIGHBOURS) : at + _NEIGHBOURS],
@@ -59,10 +41,11 @@ def queue(visit: Visit) -> Page:
         "previous": waiting[at - 1].id if at else None,
         "next": waiting[at + 1].id if at + 1 < len(waiting) else None,
         "proposal": proposal,
-        "report": review.report(visit.library, proposal, Files(_Concerned(visit.store, proposal))),
+        "report": review.report(visit.library, proposal, files_for(visit.store, proposal.edits)),
         "diffs": diffs_of(proposal.edits, full=full),
         "full": full,
         "exists": proposal.name in visit.source.catalog.shelf().experiences,
+        "uncalled": bool(visit.text("uncalled")),
         "conversations": len(visit.replays.conversations),
     }
     return Page("review.html", context)
@@ -110,7 +93,10 @@ def retry(visit: Visit) -> Redirect:
     proposal, replays = waiting_proposal(visit, visit.text("id")), visit.replays
     if not replays.conversations:
         raise ExperienceError("There is nothing to replay. Start `experience-loader ui` with transcripts.")
-    try_all(visit.library, [proposal], replays.conversations, now=replays.now)
+    result = try_one(visit.library, proposal, replays.conversations, now=replays.now)
+    if not result.calls:  # That says nothing of the proposal, so it must not replace a result that does.
+        return Redirect(link("review", id=proposal.id, uncalled=1))
+    review.attach_replay(visit.library, proposal, result)
     return Redirect(link("review", id=proposal.id))
 
 

@@ -1,7 +1,10 @@
 """Stored and replayed conversations."""
 
+from collections.abc import Sequence
+
 from experience_loader.errors import ExperienceError
 from experience_loader.gate.gate import Gate
+from experience_loader.learning.report import clock_warnings
 from experience_loader.server.pages.moments import (
     call_of,
     iso,
@@ -13,6 +16,7 @@ from experience_loader.server.pages.moments import (
 from experience_loader.server.pages.recording import Recording, stored
 from experience_loader.server.pages.replays import Summary
 from experience_loader.server.pages.visit import Page, Redirect, Visit
+from experience_loader.transcripts.conversation import Conversation
 
 _ROWS, _STEPS, _VERDICTS, _RECORDS = 25, 300, 15, 40
 
@@ -38,7 +42,7 @@ def overview(visit: Visit) -> Page:
         "replayed": replayed,
         "replayed_rows": [(replayed_key(summary.number), summary, None) for summary in replayed.items],
         "outdated": replays.shelf is not visit.source.catalog.shelf(),
-        "warnings": warnings,
+        "warnings": warnings + _clock_warnings(visit, replays.conversations),
     }
     return Page("tasks.html", context)
 
@@ -57,8 +61,12 @@ def timeline(visit: Visit) -> Page:
     first_objection = next((number for number, step in enumerate(steps, 1) if step.objection), len(steps))
     number = min(visit.number("step") or first_objection, len(steps))
     start = (number - 1) // _STEPS * _STEPS
+    conversations = [
+        each for at, each in enumerate(visit.replays.conversations, 1) if replayed_key(at) == key
+    ]
     context = {
         "key": key,
+        "warnings": _clock_warnings(visit, conversations),
         "recording": recording,
         "is_stored": key == stored_key(recording.id),
         "number": number,
@@ -68,6 +76,11 @@ def timeline(visit: Visit) -> Page:
     return Page(
         "moment.html" if visit.text("only") else "task.html", context | _moment(visit, recording, number)
     )
+
+
+def _clock_warnings(visit: Visit, conversations: Sequence[Conversation]) -> list[str]:
+    clockless = sum(not (visit.replays.now or each.now) for each in conversations)
+    return clock_warnings(visit.library, clockless) if clockless else []
 
 
 def _moment(visit: Visit, recording: Recording, number: int) -> dict[str, object]:
