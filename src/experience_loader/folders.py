@@ -1,6 +1,7 @@
 """Where the default library is, and where we keep what does not belong in one."""
 
 import os
+import sys
 from pathlib import Path
 
 from experience_loader.errors import ExperienceError
@@ -10,20 +11,24 @@ DEFAULT_FOLDER = ".experience"
 
 def cache_folder() -> Path:
     """Models and indexes: safe to delete at any time."""
-    if chosen := os.environ.get("EXPERIENCE_CACHE"):
-        return Path(chosen).expanduser()
-    import platformdirs
-
-    return platformdirs.user_cache_path("experience-loader", appauthor=False)
+    return _folder("CACHE", ".cache")
 
 
 def state_folder() -> Path:
     """Stored tasks, which hold customers' data."""
-    if chosen := os.environ.get("EXPERIENCE_STATE"):
+    return _folder("STATE", ".local/state")
+
+
+def _folder(kind: str, under_home: str) -> Path:
+    if chosen := os.environ.get(f"EXPERIENCE_{kind}"):
         return Path(chosen).expanduser()
+    if sys.platform == "linux":  # Importing platformdirs takes a tenth of a hook's time.
+        base = os.environ.get(f"XDG_{kind}_HOME", "").strip()
+        return (Path(base) if base.startswith("/") else Path.home() / under_home) / "experience-loader"
     import platformdirs
 
-    return platformdirs.user_state_path("experience-loader", appauthor=False)
+    find = platformdirs.user_cache_path if kind == "CACHE" else platformdirs.user_state_path
+    return find("experience-loader", appauthor=False)
 
 
 def nearest_library(start: Path | None = None) -> Path:

@@ -1,6 +1,5 @@
 """A task's log and the state that follows from it, kept in step across threads and processes."""
 
-import logging
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -12,8 +11,7 @@ from experience_loader.gate.state import State
 from experience_loader.journal.counters import Counters
 from experience_loader.journal.log import Log
 from experience_loader.journal.tally import counts_of
-
-logger = logging.getLogger("experience_loader")
+from experience_loader.log import logger
 
 
 class History:
@@ -79,7 +77,7 @@ class History:
                 with self.current():
                     pass
             except ExperienceError as error:
-                logger.warning("An event could not be stored yet: %s", error)
+                logger().warning("An event could not be stored yet: %s", error)
 
     def _catch_up(self) -> None:
         for event in self._log.read(len(self.events)):

@@ -63,6 +63,8 @@ class Library:
         mode = None if mode is None else parse_mode(mode)
         clock = None if now is None else arguments.clock(now)
         supplied = arguments.mapping("host", host)
+        if id is None:  # A process that keeps its tasks will guard many calls, and none should wait for this.
+            self._source.rulebook(shelf).compile_guards()
         log = MemoryLog() if id is None else self._source.journal.open(arguments.text("task id", id, 200))
         history = History(log, shelf.settings, self._source.counters if self._counted else None)
         with history.current() as state:

@@ -4,8 +4,7 @@ import copy
 import json
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from experience_loader import limits
 from experience_loader.format.experience import Experience
@@ -35,8 +34,7 @@ _EMPTY_WORDS = re.compile(
 )
 
 
-@dataclass(frozen=True, slots=True)
-class SearchResult:
+class SearchResult(NamedTuple):
     query: str
     candidates: list[dict[str, Any]]
     weak_match: bool

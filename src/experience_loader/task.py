@@ -16,7 +16,8 @@ from experience_loader.gate.ledger import parse_mark
 from experience_loader.gate.results import called
 from experience_loader.gate.state import State
 from experience_loader.gate.verdicts import CheckResult
-from experience_loader.history import History, logger
+from experience_loader.history import History
+from experience_loader.log import logger
 from experience_loader.replies import SearchResult, read_reply, search_reply
 from experience_loader.source import Source
 from experience_loader.stores.shelf import Shelf
@@ -225,7 +226,7 @@ class Task:
         state = self._history.state
         enforces = state.mode == "enforce" or (state.mode == "advise" and self._source.enforces_some(tool))
         outcome = "held" if enforces else "let through"
-        logger.error(
+        logger().error(
             "The guard failed, so %s is %s: %s",
             tool,
             outcome,

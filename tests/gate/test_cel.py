@@ -110,6 +110,8 @@ def test_agrees_with_google_on_generated_expressions(source):
         'time("2024-05-15") + duration("1d") == time("2024-05-16T02:00:00+02:00")',
         'o.l.all(i, x, x == i + 1) && o.m.exists(k, v, k + v == "kv") && o.l.transformList(i, x, i > 0, x) == [2, 3]',
         "[[1], [1, 2]].flatten().distinct().reverse().sort() == lists.range(3).slice(1, 3)",
+        "o.l.filter(x, x < 3).last().value() == 2 && !o.l.filter(x, x > 3).last().hasValue()",
+        "[0, 1].filter(x, 1 / x == 1).last().value() == 1",
         "o.l.last().value() == 3 && !o.e.first().hasValue() && sets.contains(o.l, [2]) && !sets.intersects(o.l, [4])",
         '"admin\\u0000x" != "admin"',
         "o.s ＝＝ “Héllo b”",

@@ -1,7 +1,7 @@
 """A case: a task that came up, and the experiences that helped with it."""
 
 import json
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from experience_loader.format.document import Document, parse_document
 from experience_loader.format.escape import unescape
@@ -26,8 +26,7 @@ _LINK_TARGET = regex(r"\[([^\[\]\n]*)\]\([^()\n]*\)")
 _ABSTRACT_LENGTH, _FIELD_LENGTH = 360, 240
 
 
-@dataclass(frozen=True, slots=True)
-class Case:
+class Case(NamedTuple):
     name: str
     task_signature: str
     input_summary: str

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import pairwise, zip_longest
+from typing import NamedTuple
 
 from experience_loader.errors import ExperienceError
 from experience_loader.format.document import parse_document
@@ -27,8 +27,7 @@ _RETIRED = ("deprecated", "archived", "superseded")
 _UNMARKED_CHECK = regex(r"(?:\bwhen\s*[:：]\s*`?|`when\s+)[a-z_]+[.(]\w", re.IGNORECASE)
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Experience:
+class Experience(NamedTuple):
     name: str
     body: str
     situation: str

@@ -3,7 +3,6 @@
 import re
 import unicodedata
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -23,25 +22,25 @@ _ITEM = regex(r"([ \t]*)(?:[-*+]|\d{1,3}\.)[ \t]")
 _TITLE_NOISE = regex(r"^[\W\d_]+|[\W_]+$")
 
 
-@dataclass(slots=True)
 class Line:
     """A bullet, a paragraph or a sub-heading, with whatever stands under it."""
 
-    source: str
-    number: int
-    heading_level: int = 0
-    is_bullet: bool = False
-    children: list["Line"] = field(default_factory=list)
+    def __init__(self, source: str, number: int, heading_level: int = 0, *, is_bullet: bool = False) -> None:
+        self.source = source
+        self.number = number
+        self.heading_level = heading_level
+        self.is_bullet = is_bullet
+        self.children: list[Line] = []
 
     def tokens(self) -> list["Token"]:
         return _parser().parseInline(self.source)[0].children or []
 
 
-@dataclass(slots=True)
 class Section:
-    number: int
-    text: str = ""
-    lines: list[Line] = field(default_factory=list)
+    def __init__(self, number: int) -> None:
+        self.number = number
+        self.text = ""
+        self.lines: list[Line] = []
 
 
 def walk(lines: list[Line]) -> Iterator[Line]:

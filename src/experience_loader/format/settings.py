@@ -1,8 +1,6 @@
 """`library.toml`. It comes with the library, so nothing in it names a command, an endpoint or a path."""
 
-import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, get_args
 
 from experience_loader.errors import ExperienceError, did_you_mean
@@ -25,8 +23,7 @@ class RecordKind(NamedTuple):
     text_field: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Settings:
+class Settings(NamedTuple):
     now: str | None = None
     timezone: str | None = None
     records: tuple[RecordKind, ...] = ()
@@ -35,7 +32,7 @@ class Settings:
     ending: tuple[str, ...] = ("done",)
     transfer: tuple[str, ...] = ("transfer_to_human_agents",)
     read_first: tuple[str, ...] = ()
-    modes: Mapping[str, Mode] = field(default_factory=dict)
+    modes: Mapping[str, Mode] = {}
 
 
 def parse_mode(mode: object) -> Mode:
@@ -47,7 +44,13 @@ def parse_mode(mode: object) -> Mode:
 
 def parse_settings(data: bytes) -> Settings:
     try:
-        return _settings(tomllib.loads(decode(data)))
+        text = decode(data)
+        # Most libraries set nothing, and a hook would feel the import.
+        if all(row in ("", f"format = {FORMAT}") or row[0] == "#" for row in text.split("\n")):
+            return Settings()
+        import tomllib
+
+        return _settings(tomllib.loads(text))
     except (ValueError, RecursionError) as error:
         raise ExperienceError(f"{FILE}: {error}") from None
 

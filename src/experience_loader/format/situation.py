@@ -1,7 +1,6 @@
 """The `## Situation` of an experience: requirements, exclusions and `Tools:`."""
 
 import re
-from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 from experience_loader import limits
@@ -44,12 +43,12 @@ class _Piece(NamedTuple):
     excludes: bool
 
 
-@dataclass(slots=True)
 class Situation:
-    clauses: list[Clause] = field(default_factory=list)
-    tools: list[str] = field(default_factory=list)
-    tools_line: int = 1
-    _pieces: list[_Piece] = field(default_factory=list)
+    def __init__(self) -> None:
+        self.clauses: list[Clause] = []
+        self.tools: list[str] = []
+        self.tools_line = 1
+        self._pieces: list[_Piece] = []
 
     def summary(self) -> str:
         """The Situation on one line, without checks. Only requirements are cut to keep it short."""
@@ -118,7 +117,9 @@ def _with_tools_nested(lines: list[Line]) -> list[Line]:
     nested: list[Line] = []
     for line in lines:
         if line.is_bullet and nested and not nested[-1].is_bullet and is_tools_label(nested[-1]):
-            nested[-1] = replace(nested[-1], children=[*nested[-1].children, line])
+            label = nested[-1]
+            nested[-1] = Line(label.source, label.number, label.heading_level)
+            nested[-1].children = [*label.children, line]
         else:
             nested.append(line)
     return nested

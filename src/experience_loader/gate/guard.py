@@ -1,8 +1,7 @@
 """The guard: whether a call may go ahead."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from experience_loader.events import Flagged
 from experience_loader.gate import objections
@@ -18,8 +17,7 @@ from experience_loader.gate.state import State
 _OBJECTIONS_SHOWN = 5
 
 
-@dataclass(frozen=True, slots=True)
-class Decision:
+class Decision(NamedTuple):
     """`action` is what the guard found, and `held` whether, in this mode, the call must not run."""
 
     action: Action

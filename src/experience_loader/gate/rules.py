@@ -59,6 +59,7 @@ class Rulebook:
         self.settings = settings
         self._rules: dict[Experience, Rule] = {}
         self._by_tool: dict[tuple[str, ...], list[Rule]] = {}
+        self._is_compiled = False
         self._readers: dict[str, str | None] = {}
 
     def rule(self, experience: Experience) -> Rule:
@@ -68,6 +69,13 @@ class Rulebook:
 
     def rules(self) -> list[Rule]:
         return [self.rule(experience) for experience in self.active.values()]
+
+    def compile_guards(self) -> None:
+        if not self._is_compiled:
+            for experience in self.active.values():
+                for clause in experience.clauses if experience.tools else ():
+                    self.rule(experience).check(clause)
+            self._is_compiled = True
 
     def for_tool(self, *names: str) -> list[Rule]:
         """The rules whose `Tools:` list any of a tool's names."""

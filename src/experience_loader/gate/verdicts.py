@@ -1,6 +1,5 @@
 """What the gate says of an experience, with its evidence."""
 
-from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 from experience_loader.format.situation import Clause
@@ -59,8 +58,7 @@ class Finding(NamedTuple):
         return shown | {name: detail for name, detail in details.items() if detail}
 
 
-@dataclass(frozen=True, slots=True)
-class Verdict:
+class Verdict(NamedTuple):
     """The gate's answer for one subject."""
 
     status: Status
@@ -102,8 +100,7 @@ class Verdict:
         return reasons + [f"Left out of a result of {note}" for note in self.left_out]
 
 
-@dataclass(frozen=True, slots=True)
-class CheckResult:
+class CheckResult(NamedTuple):
     """The gate's answer for one experience: a verdict for each subject, and their common status."""
 
     uri: str

@@ -10,9 +10,9 @@ from typing import Any, Literal
 from anyio.to_thread import run_sync
 
 from experience_loader.errors import ExperienceError, did_you_mean
-from experience_loader.history import logger
 from experience_loader.integrations.calls import CallResult, awaited, failure_text, name_clash, run_own_tool
 from experience_loader.integrations.turns import before_finishing, on_user_message
+from experience_loader.log import logger
 from experience_loader.skill import instructions
 from experience_loader.task import Task
 from experience_loader.tools import TOOLS
@@ -130,7 +130,7 @@ def _prepare(
 
 def _conclude(task: Task, name: str, args: dict[str, Any], result: object, call_id: str | None) -> CallResult:
     if isinstance(result, Exception):
-        logger.warning("The tool %s raised an exception.", name, exc_info=result)
+        logger().warning("The tool %s raised an exception.", name, exc_info=result)
         task.observe(name, args, failure_text(result), ok=False, call_id=call_id)
         return CallResult(failure_text(result), is_error=True)
     task.observe(name, args, result, call_id=call_id)

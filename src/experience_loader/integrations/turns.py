@@ -5,8 +5,8 @@ from itertools import pairwise
 from experience_loader import events, limits
 from experience_loader.errors import ExperienceError
 from experience_loader.gate import objections
-from experience_loader.history import logger
 from experience_loader.library import library_of, source_of
+from experience_loader.log import logger
 from experience_loader.task import Task, history_of, preview_search
 
 _CANDIDATES = 3
@@ -25,7 +25,7 @@ def on_user_message(task: Task, text: str) -> str | None:
     try:
         return _new_candidates(task, text[: limits.QUERY_CHARACTERS])
     except ExperienceError as error:
-        logger.warning("The user's message could not be searched: %s", error)
+        logger().warning("The user's message could not be searched: %s", error)
         return None
 
 
@@ -43,7 +43,7 @@ def before_finishing(task: Task) -> str | None:
             objection, asks = objections.early_ending(still_open, state.mode), state.mode != "observe"
             history.record(events.Flagged(_FINISHING, "", "stop", asks, unasked, objection.reason))
     except ExperienceError as error:
-        logger.warning("The open intents could not be read: %s", error)
+        logger().warning("The open intents could not be read: %s", error)
         return None
     waiting = "If you need the user's answer first, just ask for it."
     return f"{objection.reason} {objection.next_step} {waiting}" if asks else None

@@ -1,7 +1,6 @@
 """How often each experience was used, and to what end. Only names and numbers are kept."""
 
 import atexit
-import logging
 import os
 import threading
 import time
@@ -10,6 +9,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Protocol
 
 from experience_loader.folders import state_folder
+from experience_loader.log import logger
 
 if TYPE_CHECKING:
     from experience_loader.journal.database import Database
@@ -98,7 +98,7 @@ class Counters:
                     _saver.waiting.add(self)
                 if not self._has_warned:
                     self._has_warned = True
-                    logging.getLogger("experience_loader").warning("Usage is not being counted: %s", error)
+                    logger().warning("Usage is not being counted: %s", error)
 
     def read(self) -> dict[str, Counter[str]]:
         _saver.save_all()

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 
 from experience_loader.format.text import shorten
 from experience_loader.gate.names import is_listed
@@ -99,7 +98,7 @@ def _flags(
     for number, conversation in enumerate(conversations):  # Ids may repeat, so positions tell them apart.
         for flag in replay(library, [conversation], now=now, mode="observe").flags:
             if own := tuple(objection for objection in flag.decision.objections if objection.name in names):
-                decision = replace(flag.decision, action=own[0].action, objections=own)
+                decision = flag.decision._replace(action=own[0].action, objections=own)
                 place = flag.call.message, flag.call.number
                 accepted = place in _carried_out([flag.call.tool], conversation)
                 found[number, *place] = flag._replace(decision=decision, accepted=accepted)

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
 
 from experience_loader.errors import ExperienceError
 from experience_loader.format.case import parse_case
@@ -106,7 +105,7 @@ def _lint(library: Library, proposal: Proposal, edit: Edit, data: bytes | None) 
     links = tuple(link for link in case.links if coming.isdisjoint(map(str.casefold, spellings(link.name))))
     if not links:
         return list(case.problems)
-    catalog, rest = source_of(library).catalog, replace(case, links=links)
+    catalog, rest = source_of(library).catalog, case._replace(links=links)
     # What it links may have been accepted a moment ago.
     broken = catalog.shelf().linked(rest)[1] and catalog.shelf(fresh=True).linked(rest)[1]
     return [*case.problems, *broken]

@@ -1,7 +1,6 @@
 """Keeps a store's cases parsed and current, so that only a changed file is read again."""
 
 import json
-from dataclasses import fields
 from pathlib import Path
 
 from experience_loader import format as format_package
@@ -60,7 +59,7 @@ def _parser_version() -> str:
 
 
 def _dump(case: Case) -> bytes:
-    return json.dumps({field.name: getattr(case, field.name) for field in fields(case)}).encode()
+    return json.dumps(case._asdict()).encode()
 
 
 def _load(value: bytes) -> Case:

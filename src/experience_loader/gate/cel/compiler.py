@@ -9,7 +9,7 @@ from experience_loader.errors import ExperienceError, did_you_mean
 from experience_loader.gate.cel import access
 from experience_loader.gate.cel.functions import FUNCTIONS, call
 from experience_loader.gate.cel.loops import Loop, either, truth
-from experience_loader.gate.cel.operators import OPERATORS, Type, equal, mismatch
+from experience_loader.gate.cel.operators import OPERATORS, Type, equal, mismatch, size
 from experience_loader.gate.cel.scope import Evaluate, Gap, Scope, Unknown, error
 from experience_loader.gate.cel.syntax import Node
 from experience_loader.values import Omitted
@@ -49,6 +49,12 @@ class Compiler:
             return _constant(node.value)
         if node.kind == "name":
             return self._name(node.value, variables)
+        if (
+            node.kind == "call"
+            and node.value == "last"
+            and [c[:2] for c in node.children] == [("call", "filter")]
+        ):
+            return self._make_loop(node.children[0], variables)[0].last
         if node.kind == "select":
             return _select(self._compile(node.children[0], variables), node.value, node.children[0].text)
         if node.kind == "call" and node.value in LOOPS:
@@ -79,7 +85,8 @@ class Compiler:
         self.names[name] = None
         return lambda scope: scope.look_up(name)
 
-    def _loop(self, node: Node, variables: Variables) -> Evaluate:
+    def _make_loop(self, node: Node, variables: Variables) -> tuple[Loop, str, int]:
+        """The loop, and the name and slot of its item."""
         declared = LOOPS[node.value].get(len(node.children) - 1, 0)
         names, bodies = node.children[1 : 1 + declared], node.children[1 + declared :]
         if not declared or any(name.kind != "name" for name in names):
@@ -95,14 +102,22 @@ class Compiler:
         sought = _sought(bodies[0], names) if is_filtered else None
         look_up = sought and (sought[0], self._compile(sought[1], variables))
         self._loop_depth -= 1
-        loop = Loop(node.value, source, slots, compiled, sum(map(_cost, bodies)), look_up).run
+        return (
+            Loop(node.value, source, slots, compiled, sum(map(_cost, bodies)), look_up),
+            names[-1].value,
+            slots[-1],
+        )
+
+    def _loop(self, node: Node, variables: Variables) -> Evaluate:
+        made, item, slot = self._make_loop(node, variables)
+        loop = made.run
         if self._loop_depth or node.value not in ("exists", "all"):
             return loop
 
         def with_witness(scope: Scope) -> Any:
             answer = loop(scope)
             if answer is (node.value == "exists"):
-                scope.values[names[-1].value] = scope.slots[slots[-1]]
+                scope.values[item] = scope.slots[slot]
             return answer
 
         return with_witness
@@ -231,6 +246,8 @@ def _call(name: str, operands: list[Evaluate]) -> Evaluate:
         raise ExperienceError(
             f"There is no function {name}.{did_you_mean(name, [*FUNCTIONS, *LOOPS, 'matches'])}"
         )
+    if name == "size" and len(operands) == 1:
+        return lambda scope: size(scope, operands[0](scope))
     if not FUNCTIONS[name].takes(len(operands)):
         raise ExperienceError(f"{name} is given the wrong number of arguments.")
     return _apply(partial(call, name), operands)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from experience_loader.gate.cel.operators import known, mismatch, type_name
+from experience_loader.gate.cel.operators import Optional, known, mismatch, type_name
 from experience_loader.gate.cel.scope import Evaluate, Gap, Scope, Unknown, error
 from experience_loader.values import Omitted
 
@@ -74,6 +74,16 @@ class Loop:
             return self._quantify(scope, turns, self._condition, self._name == "exists")
         kept = self._keep(scope, turns)
         return len(kept) == 1 if self._name in ("exists_one", "existsOne") else kept
+
+    def last(self, scope: Scope) -> Optional:
+        """`filter(...).last()`, which looks from the end: in a long task, most calls are beside the point."""
+        items = self._source(scope)
+        if not isinstance(items, list | dict):
+            raise mismatch(self._name, items)
+        for item in reversed(items):
+            if self._keep(scope, [item]):
+                return Optional(True, item)
+        return Optional(False)
 
     def _numbered(self, scope: Scope, items: list[Any] | dict[Any, Any]) -> Iterator[Any]:
         for key, item in items.items() if isinstance(items, dict) else enumerate(items):

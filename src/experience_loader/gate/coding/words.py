@@ -3,9 +3,11 @@
 import re
 from collections.abc import Iterator
 from functools import cache
+from importlib import import_module
+from importlib.machinery import PathFinder
+from importlib.util import module_from_spec
 from typing import NamedTuple
 
-import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
 REDIRECTS = ("file_redirect", "heredoc_redirect", "herestring_redirect")
@@ -22,7 +24,16 @@ class Stage(NamedTuple):
 
 @cache
 def _bash() -> Language:
-    return Language(tree_sitter_bash.language())
+    """The grammar's package imports much that we do not need, so its compiled part is loaded alone if it can be."""
+    package = PathFinder.find_spec("tree_sitter_bash")
+    binding = package and PathFinder.find_spec(
+        "tree_sitter_bash._binding", package.submodule_search_locations
+    )
+    if not (binding and binding.loader):
+        return Language(import_module("tree_sitter_bash").language())
+    module = module_from_spec(binding)
+    binding.loader.exec_module(module)
+    return Language(module.language())
 
 
 def parse(script: str) -> Node:

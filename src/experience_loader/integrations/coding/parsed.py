@@ -4,7 +4,6 @@ import json
 import os
 import zlib
 from contextlib import suppress
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +31,7 @@ def open_library(location: str | Path, user: str | None, encoder: str | None) ->
     source.catalog.shelf()
     if (parsed := source.catalog.parsed()) != known:
         with suppress(OSError):
-            _write(file, {"origin": origin, "experiences": [[s, _plain(e)] for s, e in parsed.values()]})
+            _write(file, {"origin": origin, "experiences": [[s, e._asdict()] for s, e in parsed.values()]})
     return library_around(source)
 
 
@@ -40,10 +39,6 @@ def _parser_version() -> list[int]:
     """Changes with the parser's files, as at an upgrade. Hashing them would cost more than it is worth."""
     files = sorted(Path(format_package.__file__).parent.glob("*.py"))
     return [status.st_mtime_ns + status.st_size for status in map(Path.stat, files)]
-
-
-def _plain(experience: Experience) -> dict[str, Any]:
-    return {field.name: getattr(experience, field.name) for field in fields(experience)}
 
 
 def _revived(plain: dict[str, Any]) -> Experience:

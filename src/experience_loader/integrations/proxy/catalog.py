@@ -2,8 +2,8 @@
 
 import re
 
-from experience_loader.history import logger
 from experience_loader.integrations.proxy.wire import Message, part
+from experience_loader.log import logger
 from experience_loader.server.mcp import INSTRUCTIONS, describe
 from experience_loader.tools import TOOLS
 
@@ -31,7 +31,7 @@ class Catalog:
         theirs = _tools(page)
         for tool in theirs:
             if _clashes(name := tool["name"]):
-                logger.warning("The server's tool %s is offered as %s%s.", name, _PREFIX, name)
+                logger().warning("The server's tool %s is offered as %s%s.", name, _PREFIX, name)
                 tool["name"] = _PREFIX + name
         ours = [describe(tool, hosted=True) for tool in TOOLS.values() if is_first]
         return page | {

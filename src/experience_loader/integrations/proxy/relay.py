@@ -17,11 +17,11 @@ from typing import NamedTuple
 from mcp import types
 
 from experience_loader.errors import ExperienceError
-from experience_loader.history import logger
 from experience_loader.integrations.proxy import wire
 from experience_loader.integrations.proxy.catalog import Catalog, introduced, servers_name
 from experience_loader.integrations.proxy.tasks import Tasks
 from experience_loader.integrations.proxy.wire import Message, Outlet, part
+from experience_loader.log import logger
 from experience_loader.server.mcp import tool_result
 from experience_loader.task import Task
 from experience_loader.tools import TOOLS, Reply, run_tool
@@ -174,7 +174,7 @@ class Relay:
         self._client.send(wire.reply(request, result))
 
     def _fail(self, request: Message, fault: Exception) -> None:
-        logger.error(
+        logger().error(
             "%s failed: %s", request["method"], fault, exc_info=not isinstance(fault, ExperienceError)
         )
         if "id" in request:
