@@ -9,7 +9,8 @@ def main() -> int:
     if arguments[:1] == ["hook"] and not {"-h", "--help"} & set(arguments):
         from experience_loader.integrations.coding import hook
 
-        return hook.main(arguments[1:])
+        hook.main(arguments[1:])
+        hook.leave()
     from experience_loader import cli
 
     return cli.main(arguments)

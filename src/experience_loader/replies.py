@@ -1,15 +1,15 @@
 """The replies of search and read, in OpenViking's shape with our additions."""
 
-import copy
-import json
 import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from experience_loader import limits
 from experience_loader.format.experience import Experience
+from experience_loader.format.patterns import regex
 from experience_loader.format.problems import Problem
 from experience_loader.format.uris import uri_of
+from experience_loader.gate.evidence import quote
 from experience_loader.gate.rules import Rulebook
 from experience_loader.gate.verdicts import CheckResult
 from experience_loader.stores.shelf import Shelf
@@ -25,7 +25,7 @@ _VAGUE = (
 )
 _WEAK = "Nothing fits well. Search again in other words, or go on without experience."
 _WARNINGS_SHOWN = 10
-_EMPTY_WORDS = re.compile(
+_EMPTY_WORDS = regex(
     r"\b(?:a|about|an|and|any|assist|assistance|can|customer|do|for|handle|has|hello|help|hi|how|i|is|issue|it|me|my"
     r"|needs?|of|on|please|problem|question|request|some|something|support|task|the|their|them|thing|this|to|user"
     r"|wants?|what|with|you)\b"
@@ -48,7 +48,9 @@ class SearchResult(NamedTuple):
             "query": self.query,
             "target_uri": "viking://~/memories/cases",
             "count": len(self.candidates),
-            "candidates": copy.deepcopy(self.candidates),
+            "candidates": [
+                each | {"experiences": list(map(dict, each["experiences"]))} for each in self.candidates
+            ],
             "weak_match": self.weak_match,
             **({"hint": self.hint} if self.hint else {}),
             "warnings": list(self.warnings),
@@ -68,7 +70,7 @@ def search_reply(
     room = limits.REPLY_BYTES - len(query.encode()) - 4_000
     for hit in matches.hits:
         candidate = _candidate(len(candidates) + 1, hit, shelf, assess)
-        room -= len(json.dumps(candidate, ensure_ascii=False).encode())
+        room -= len(quote(candidate).encode())
         if room < 0 and candidates:
             notes.append(
                 f"{len(matches.hits) - len(candidates)} weaker candidates were dropped to fit the reply."

@@ -34,7 +34,7 @@ def to_json(value: object) -> str:
 
 
 def from_json(text: str) -> Any:
-    return json.loads(text, object_hook=_revive if _OMITTED_KEY in text else None)
+    return json.loads(text, object_hook=_revive) if _OMITTED_KEY in text else json.loads(text)
 
 
 def _revive(fields: dict[str, Any]) -> Any:
@@ -67,6 +67,8 @@ def clean(value: object) -> tuple[Any, tuple[str, ...]]:
 
 
 def _is_clean(value: object) -> bool:
+    if type(value) is int:
+        return value.bit_length() <= 256
     return type(value) is str and value.isascii() and len(value) <= limits.TEXT_CHARACTERS
 
 
@@ -74,6 +76,8 @@ def _plain(value: Any, depth: int, budget: int) -> Any:
     """One value in JSON's types. What a list or a dict holds is not converted yet."""
     if value is None or type(value) in (bool, Omitted):
         return value
+    if type(value) in (dict, list) and depth <= limits.RESULT_DEPTH and budget > 0:
+        return _container(value, depth, budget)
     if hasattr(type(value), "__members__"):  # An enum.
         value = value.value
     if isinstance(value, bytes | bytearray):
@@ -96,7 +100,7 @@ def _plain(value: Any, depth: int, budget: int) -> Any:
 
 
 def _container(value: Any, depth: int, budget: int) -> Any:
-    if isinstance(value, Mapping):
+    if type(value) is dict or (type(value) is not list and isinstance(value, Mapping)):
         if len(value) > limits.RESULT_VALUES:
             return Omitted(f"a map over the limit of {limits.RESULT_VALUES:,} entries")
         return _revive({encodable(str(key)): item for key, item in value.items()})

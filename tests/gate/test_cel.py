@@ -28,14 +28,14 @@ GOOGLE = cel.NewEnv(
 UNKNOWN = object()
 
 
-def ours(source, data=DATA, steps=1_000_000):
-    def look_up(name):
-        if name not in data:
-            raise Unknown(Gap("not_read", name, ""))
-        return data[name]
+class Facts(dict):
+    def __missing__(self, name):
+        raise Unknown(Gap("not_read", name, ""))
 
+
+def ours(source, data=DATA, steps=1_000_000):
     try:
-        return Compiler().compile(parse(source), {})(Scope(look_up, UTC, steps))
+        return Compiler().compile(parse(source), {})(Scope(Facts(data), UTC, steps))
     except Unknown:
         return UNKNOWN
 

@@ -39,8 +39,14 @@ class Check:
         self.needs_call = "args" in compiler.names or "tool" in compiler.names
 
     def run(self, view: View, budget: Budget) -> Answer:
+        answer: Answer = view.answers.get(self) or self._run(view, budget)
+        if not answer.gaps:  # An unknown may be down to this experience's budget.
+            view.answers[self] = answer
+        return answer
+
+    def _run(self, view: View, budget: Budget) -> Answer:
         allowed = min(budget.steps, limits.CHECK_STEPS)
-        scope = Scope(view.look_up, view.now.tzinfo or UTC, allowed)
+        scope = Scope(view, view.now.tzinfo or UTC, allowed)
         try:
             scope.spend(self._size + 20)
             value = self._evaluate(scope)

@@ -7,6 +7,7 @@ from typing import Any
 from experience_loader.format.text import shorten
 from experience_loader.gate.cel.operators import Optional
 
+_ENCODER = json.JSONEncoder(ensure_ascii=False, default=str)
 _ITEMS, _CHARACTERS = 8, 120
 
 
@@ -49,4 +50,4 @@ def describe_values(values: dict[str, Any]) -> str:
 
 
 def quote(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False, default=str)
+    return _ENCODER.encode(value)

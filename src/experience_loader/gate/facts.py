@@ -97,20 +97,21 @@ class Facts:
         return {name: value for _, facts in statements for name, value in facts.items()}
 
 
-class View:
+class View(dict[str, Any]):
     """The facts as the checks about one subject see them. `tool` is None until there is a call."""
 
     def __init__(self, facts: Facts, binding: Binding, tool: str | None, now: datetime) -> None:
+        super().__init__(calls=facts.calls)
         self.facts = facts
         self.binding = binding
         self.tool = tool
         self.now = now
-        self._known: dict[str, Any] = {"calls": facts.calls}
+        self.answers: dict[object, Any] = {}
+        """By check: several experiences often have the same one."""
 
-    def look_up(self, name: str) -> Any:
-        if name not in self._known:
-            self._known[name] = self._reserved(name) if name in RESERVED else self._record(snake(name))
-        return self._known[name]
+    def __missing__(self, name: str) -> Any:
+        value = self[name] = self._reserved(name) if name in RESERVED else self._record(snake(name))
+        return value
 
     def _reserved(self, name: str) -> Any:
         if name in ("now", "today") and self.now.year == datetime.min.year:

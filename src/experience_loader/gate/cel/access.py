@@ -8,8 +8,8 @@ from experience_loader.gate.names import id_kind
 
 
 def get(scope: Scope, owner: Any, key: Any, owner_text: str) -> Any:
-    if type(owner) is dict and type(key) is str and key in owner:
-        return known(owner[key])
+    if type(key) is str and isinstance(owner, dict) and (found := owner.get(key)) is not None:
+        return known(found)
     if type(owner) is Optional:
         return get_optional(scope, owner, key, owner_text)
     if type(owner) is list and type(key) in (int, float):

@@ -83,7 +83,7 @@ class Compiler:
         if name in TYPE_NAMES:
             return _constant(Type(name))
         self.names[name] = None
-        return lambda scope: scope.look_up(name)
+        return partial(_fact, name)
 
     def _make_loop(self, node: Node, variables: Variables) -> tuple[Loop, str, int]:
         """The loop, and the name and slot of its item."""
@@ -95,7 +95,9 @@ class Compiler:
             )
         source = self.compile(node.children[0], variables)
         slots = [next(self._slots) for _ in names]
-        inner = variables | {name.value: _slot(slot) for name, slot in zip(names, slots, strict=True)}
+        inner = variables | {
+            name.value: partial(_slot, slot) for name, slot in zip(names, slots, strict=True)
+        }
         self._loop_depth += 1
         compiled = [self.compile(body, inner) for body in bodies]
         is_filtered = node.value != "all" and (node.value not in ("map", "transformList") or len(bodies) == 2)
@@ -210,18 +212,32 @@ def _constant(value: object) -> Evaluate:
     return lambda _: value
 
 
-def _slot(slot: int) -> Evaluate:
-    return lambda scope: scope.slots[slot]
+def _slot(slot: int, scope: Scope) -> Any:
+    return scope.slots[slot]
+
+
+def _fact(name: str, scope: Scope) -> Any:
+    return scope.facts[name]
 
 
 def _select(owner: Evaluate, field: str, owner_text: str) -> Evaluate:
-    def evaluate(scope: Scope) -> Any:
-        value = owner(scope)
-        if type(value) is dict and field in value and type(found := value[field]) is not Omitted:
+    """Most of a check's time goes into `x.field`, so a plain `x` is read in place."""
+    key: Any
+    reader, key = (owner.func, owner.args[0]) if isinstance(owner, partial) else (None, None)
+
+    def of_slot(scope: Scope) -> Any:
+        value = scope.slots[key]
+        if type(value) is dict and (found := value.get(field)) is not None and type(found) is not Omitted:
             return found
         return access.get(scope, value, field, owner_text)
 
-    return evaluate
+    def of_other(scope: Scope) -> Any:
+        value = scope.facts[key] if reader else owner(scope)
+        if type(value) is dict and (found := value.get(field)) is not None and type(found) is not Omitted:
+            return found
+        return access.get(scope, value, field, owner_text)
+
+    return of_slot if reader is _slot else of_other
 
 
 def _map(_: Scope, *entries: Any) -> dict[Any, Any]:

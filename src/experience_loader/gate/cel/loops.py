@@ -67,6 +67,8 @@ class Loop:
         if type(items) is list:
             if items and self._look_up:
                 items = _candidates(scope, items, *self._look_up)
+            if not items and self._name in ("exists", "all"):
+                return self._name == "all"
         elif not isinstance(items, dict):
             raise mismatch(self._name, items)
         turns = self._numbered(scope, items) if len(self._slots) == 2 else items
@@ -129,5 +131,5 @@ def _candidates(scope: Scope, items: list[Any], field: str, value: Evaluate) -> 
     return [
         item
         for item in items
-        if type(item) is not dict or (found := item.get(field)) == wanted or type(found) is not str
+        if type(item) is not dict or type(found := item.get(field)) is not str or found == wanted
     ]

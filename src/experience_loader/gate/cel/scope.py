@@ -1,6 +1,6 @@
 """One evaluation: the names in reach, the steps left, and why an answer may be unknown."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from datetime import tzinfo
 from typing import Any, Literal, NamedTuple
 
@@ -28,10 +28,11 @@ class OutOfSteps(Exception):
 
 
 class Scope:
-    __slots__ = ("look_up", "slots", "steps", "values", "zone")
+    __slots__ = ("facts", "slots", "steps", "values", "zone")
 
-    def __init__(self, look_up: Callable[[str], Any], zone: tzinfo, steps: int) -> None:
-        self.look_up = look_up
+    def __init__(self, facts: Mapping[str, Any], zone: tzinfo, steps: int) -> None:
+        self.facts = facts
+        """By name. Asking for one that is missing raises `Unknown`."""
         self.zone = zone
         self.steps = steps
         self.slots: dict[int, Any] = {}

@@ -152,7 +152,7 @@ class _Parser:
         return self._next.text == text and bool(self._take())
 
     def _node(self, kind: str, value: object, children: list[Node], start: int) -> Node:
-        depth = 1 + max((child.depth for child in children), default=0)
+        depth = 1 + max([child.depth for child in children]) if children else 1
         if depth > _TREE_DEPTH:
             raise ExperienceError(f"It chains more than {_TREE_DEPTH} operations.")
         return Node(kind, value, tuple(children), self._source[start : self._next.start].strip(), depth)

@@ -13,22 +13,25 @@ class Snapshot(View):
 
     def __init__(self, live: View) -> None:
         super().__init__(live.facts, live.binding, live.tool, live.now)
+        del self["calls"]
         self._calls_so_far = len(live.facts.calls)
         self.records: dict[str, dict[str, Any]] = {}
         """By kind, the records that the call is about and that had been read."""
         for kind in live.binding.keys:
             if kind not in RESERVED:
                 with suppress(Unknown):
-                    self.records[kind] = live.look_up(kind)
+                    self.records[kind] = live[kind]
 
-    def look_up(self, name: str) -> Any:
+    def __missing__(self, name: str) -> Any:
         if name == "calls":
             return self.facts.calls[: self._calls_so_far]
         if name in ("args", "tool", "now", "today"):
-            return super().look_up(name)
+            return super().__missing__(name)
         if name not in self.records:
             raise Unknown(Gap("not_read", name, f"no {name} had been read"))
         return self.records[name]
 
     def outcome(self, check: Check) -> Outcome:
-        return check.run(self, Budget()).outcome
+        outcome = check.run(self, Budget()).outcome
+        self.answers.clear()  # Thousands of conditions are tried, each once.
+        return outcome
