@@ -9,8 +9,7 @@ def main() -> int:
     if arguments[:1] == ["hook"] and not {"-h", "--help"} & set(arguments):
         from experience_loader.integrations.coding import hook
 
-        hook.main(arguments[1:])
-        hook.leave()
+        return hook.main(arguments[1:])
     from experience_loader import cli
 
     return cli.main(arguments)

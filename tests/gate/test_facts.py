@@ -229,6 +229,16 @@ def test_a_stale_record_is_unknown_in_records_too(asking):
     assert clause()["missing"][0]["cause"] == "stale"
 
 
+def test_a_look_up_among_many_records_sees_each_change(asking):
+    task, clause = asking('records.reservation.exists(r, r.reservation_id == "R7" && r.cabin == "business")')
+    subjects = [see_reservation(task, f"R{number}") for number in range(20)]
+    assert clause()["outcome"] == "false"
+    see_reservation(task, "R7", cabin="business")
+    assert clause()["outcome"] == "true"
+    task.observe("downgrade", subjects[7], "Done.")
+    assert clause()["outcome"] == "unknown"
+
+
 def test_calls_host_and_clock(asking):
     check = (
         'calls[1] == {"index": 1, "tool": "b", "args": {"n": 1}, "result": "Error: no", "ok": false} && host.shift == 2'

@@ -40,7 +40,9 @@ class Check:
 
     def run(self, view: View, budget: Budget) -> Answer:
         answer: Answer = view.answers.get(self) or self._run(view, budget)
-        if not answer.gaps:  # An unknown may be down to this experience's budget.
+        if (
+            budget.steps >= limits.CHECK_STEPS
+        ):  # Otherwise it may have been cut short for this experience alone.
             view.answers[self] = answer
         return answer
 

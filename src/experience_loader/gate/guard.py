@@ -13,6 +13,7 @@ from experience_loader.gate.names import bare_tool, is_listed
 from experience_loader.gate.objections import Action, Objection
 from experience_loader.gate.rules import Rule
 from experience_loader.gate.state import State
+from experience_loader.gate.verdicts import EXCLUDING
 
 _OBJECTIONS_SHOWN = 5
 
@@ -91,18 +92,22 @@ class Guard:
         mode, uri = self._gate.rulebook.mode_of(name, state.mode), self._uri_of(name)
         if state.is_dismissed(name, view.binding, mode):
             return False, []
-        findings, blocking = [], []
-        for finding in self._gate.findings(rule, view, Budget()):
-            findings.append(finding)
-            if finding.clause.role == "block":
-                blocking += [finding] if finding.outcome in ("true", "unknown") else []
-            elif finding.excludes:
-                self.excluded.append(name)
-                return False, []
+        budget, objects = Budget(), False
+        for clause in rule.experience.clauses:
+            if check := clause.check and rule.check(clause):
+                outcome = check.run(view, budget).outcome
+                if (clause.role, outcome) in EXCLUDING:
+                    self.excluded.append(name)
+                    return False, []
+                objects = objects or (clause.role == "block" and outcome != "false")
         raised = []
-        if blocking:
-            verdict = self._gate.verdict(findings, view)
-            raised = [objections.from_check(name, uri, mode, verdict, finding) for finding in blocking]
+        if objects:  # Only now is the evidence worth putting together. The view remembers the answers.
+            verdict = self._gate.verdict(list(self._gate.findings(rule, view, Budget())), view)
+            raised = [
+                objections.from_check(name, uri, mode, verdict, finding)
+                for finding in verdict.findings
+                if finding.clause.role == "block" and finding.outcome in ("true", "unknown")
+            ]
         if mode == "enforce":
             raised += [objections.unusable(str(problem), uri) for problem in rule.broken]
         read_first = state.settings.read_first if name not in state.read else ()

@@ -50,6 +50,8 @@ def ids_in(fields: dict[str, Any]) -> dict[str, str]:
 
 def declared_key(kind: RecordKind, *sources: dict[str, Any]) -> Key | None:
     """Each part of the key comes from the first source that has it."""
+    if len(sources) == 1 and kind.key[0] not in sources[0]:
+        return None  # The usual answer, for each kind at each call.
     parts = [next(filter(None, (as_id(source.get(name)) for source in sources)), None) for name in kind.key]
     return None if None in parts else Key(kind.name, " ".join(map(str, parts)))
 

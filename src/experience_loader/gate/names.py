@@ -27,6 +27,7 @@ def words(name: str) -> tuple[str, ...]:
     return tuple(word.lower() for word in _WORD.findall(name[:200]))
 
 
+@lru_cache(maxsize=4096)
 def snake(name: str) -> str:
     """`rate_plan` for `ratePlan`."""
     return name if name.islower() else "_".join(words(name))
@@ -66,6 +67,7 @@ def bare_tool(tool: str) -> str:
     return re.split(r"__|[./:]", tool)[-1] or tool
 
 
+@lru_cache(maxsize=4096)
 def name_in_checks(tool: str) -> str:
     """Only `mcp__server__` goes: in `orders.cancel`, the first part may be all that tells two tools apart."""
     return tool.rpartition("__")[2] or tool

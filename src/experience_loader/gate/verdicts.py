@@ -10,6 +10,7 @@ from experience_loader.gate.evidence import brief_values, describe_values, quote
 
 Status = Literal["excluded", "needs_facts", "needs_judgement", "checks_pass"]
 
+EXCLUDING = (("exclusion", "true"), ("requirement", "false"))
 _VERDICTS_SHOWN = 20
 
 
@@ -24,7 +25,7 @@ class Finding(NamedTuple):
 
     @property
     def excludes(self) -> bool:
-        return (self.clause.role, self.outcome) in (("exclusion", "true"), ("requirement", "false"))
+        return (self.clause.role, self.outcome) in EXCLUDING
 
     @property
     def blocks(self) -> bool:

@@ -163,18 +163,20 @@ class Compiler:
         import re2  # Linear time, whatever the pattern.
 
         options = re2.Options()
-        options.log_errors, options.max_mem = False, 1 << 19
+        options.log_errors, options.never_capture, options.max_mem = False, True, 1 << 19
         try:
-            pattern = re2.compile(node.children[1].value, options)
+            pattern = re2.compile(node.children[1].value.encode(), options)  # Bytes spare it the offsets.
         except (re2.error, UnicodeError) as fault:
             cause = fault.args[0].decode(errors="replace") if isinstance(fault.args[0], bytes) else fault
             raise ExperienceError(f"The pattern is not valid RE2: {cause}.") from None
 
+        program_size = pattern.programsize
+
         def search(scope: Scope, text: Any) -> bool:
             if type(text) is not str:
                 raise mismatch("matches", text)
-            scope.spend(20 + len(text) * pattern.programsize // 100)
-            return pattern.search(text) is not None
+            scope.spend(20 + len(text) * program_size // 100)
+            return pattern.search(text.encode()) is not None
 
         return _apply(search, [self.compile(node.children[0], variables)])
 

@@ -58,15 +58,14 @@ def call(name: str, scope: Scope, *arguments: Any) -> Any:
         if tuple(map(type_name, arguments)) not in function.signatures:
             raise mismatch(name, *arguments)
         _ACCEPTED.add((name, types))
-    if name not in ("size", "first", "last"):
-        scope.spend(5 + sum(map(_weight, arguments)))
+    steps = 5
+    for value in () if name in ("size", "first", "last") else arguments:
+        if type(value) is str:
+            steps += len(value) // CHARACTERS_PER_STEP
+        elif type(value) is list:
+            steps += len(value)
+    scope.spend(steps)
     return function.apply(scope, *arguments)
-
-
-def _weight(value: object) -> int:
-    if type(value) is str:
-        return len(value) // CHARACTERS_PER_STEP
-    return len(value) if type(value) is list else 0
 
 
 def _function(signatures: str, apply: Callable[..., Any]) -> Function:
@@ -178,7 +177,7 @@ def _ordered(scope: Scope, items: list[Any]) -> list[Any]:
     kinds = {type_name(known(item)).replace("double", "int") for item in items}
     if len(kinds) > 1 or kinds - {"int", "string", "bool", "timestamp", "duration"}:
         raise error("only numbers, strings or times can be put in order, and not mixed")
-    scope.spend(sum(map(_weight, items)))
+    scope.spend(sum(len(item) for item in items if type(item) is str) // CHARACTERS_PER_STEP)
     return sorted(items)
 
 

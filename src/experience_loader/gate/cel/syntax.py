@@ -118,8 +118,8 @@ def _literal(token: _Token) -> object:
 class _Parser:
     def __init__(self, source: str) -> None:
         self._source = source
-        self._tokens = list(_tokens(source))
-        self._position = 0
+        self._tokens = _tokens(source)
+        self._next = next(self._tokens)
         self._nesting = 0
 
     def expression(self) -> Node:
@@ -139,13 +139,9 @@ class _Parser:
         if not self._accept(text):
             raise _unexpected(self._next, text)
 
-    @property
-    def _next(self) -> _Token:
-        return self._tokens[self._position]
-
     def _take(self) -> _Token:
         token = self._next
-        self._position += token.kind != "end"
+        self._next = next(self._tokens, token)
         return token
 
     def _accept(self, text: str) -> bool:

@@ -4,14 +4,12 @@ Clients read exit code 2 as a veto, so no fault may end in it, not even a mistyp
 starts for every tool call, so it does without click and imports the rest only once it has a library.
 """
 
-import atexit
 import gc
 import json
 import os
 import sys
-from contextlib import suppress
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 from experience_loader.errors import ExperienceError, Unavailable
 from experience_loader.format.text import encoding_of
@@ -40,16 +38,8 @@ def main(arguments: list[str]) -> int:
             reply = _denial(cause) if options.get("mode") == "enforce" else {}
     if reply:
         print(json.dumps(reply))
+    gc.freeze()
     return 0
-
-
-def leave() -> NoReturn:
-    """End the process without taking the interpreter apart. Whatever was stored is committed already."""
-    atexit._run_exitfuncs()  # Saves the counters, and waits for a model that is at work.
-    with suppress(OSError):
-        sys.stdout.flush()
-        sys.stderr.flush()
-    os._exit(0)
 
 
 def _answer(event: dict[str, Any], options: dict[str, str]) -> dict[str, Any]:
