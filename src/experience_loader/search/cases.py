@@ -4,14 +4,13 @@ import json
 from pathlib import Path
 
 from experience_loader import format as format_package
-from experience_loader.errors import ExperienceError, Unavailable
 from experience_loader.format.case import Case, parse_case
 from experience_loader.format.links import Link
 from experience_loader.format.problems import Problem
-from experience_loader.format.uris import file_of
 from experience_loader.search.cache import Cache, digest
 from experience_loader.search.watch import Watch
 from experience_loader.stores.protocol import Store
+from experience_loader.stores.reading import read_parsed
 
 
 class CaseFiles:
@@ -34,7 +33,7 @@ class CaseFiles:
         parsed = {}
         for key, name in keys.items():
             if name not in files:
-                files[name] = file = self._parse(name)
+                files[name] = file = read_parsed(self._store, "cases", name, parse_case)
                 if isinstance(file, Case):  # A failure to read may pass, so it is not stored.
                     parsed[key] = _dump(file)
         self._cache.write(parsed)
@@ -42,14 +41,6 @@ class CaseFiles:
         changed = files != self.files
         self.files, self._stamps = files, stamps
         return changed
-
-    def _parse(self, name: str) -> Case | Problem:
-        try:
-            return parse_case(name, self._store.read("cases", name))
-        except Unavailable:
-            raise  # As the file's problem, it would be remembered until the file changes.
-        except ExperienceError as error:
-            return Problem(file_of("cases", name), 1, str(error))
 
 
 def _parser_version() -> str:

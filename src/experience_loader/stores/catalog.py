@@ -3,12 +3,11 @@
 import threading
 import time
 
-from experience_loader.errors import ExperienceError, Unavailable
 from experience_loader.format.experience import Experience, parse_experience
 from experience_loader.format.problems import Problem
 from experience_loader.format.settings import parse_settings
-from experience_loader.format.uris import file_of
 from experience_loader.stores.protocol import Store
+from experience_loader.stores.reading import read_parsed
 from experience_loader.stores.shelf import Shelf
 
 FRESH_SECONDS = 0.5
@@ -62,9 +61,4 @@ class Catalog:
         return Shelf(self.store.user, settings, self._files)
 
     def _read(self, name: str) -> Experience | Problem:
-        try:
-            return parse_experience(name, self.store.read("experiences", name))
-        except Unavailable:
-            raise  # As the file's problem, it would be remembered until the file changes.
-        except ExperienceError as error:
-            return Problem(file_of("experiences", name), 1, str(error))
+        return read_parsed(self.store, "experiences", name, parse_experience)
