@@ -6,6 +6,7 @@ from collections import Counter
 import pytest
 
 from experience_loader import Library
+from experience_loader.gate.guard import objections_of
 from experience_loader.learning.labels import read_labels
 from experience_loader.learning.report import replay
 from experience_loader.library import source_of
@@ -420,7 +421,7 @@ def experiences(starter):
 def test_a_check_stops_the_wrong_call_and_lets_a_close_one_through(
     starter, experience, reason, wrong, right, prefix
 ):
-    stops = [found for found in decide(starter, wrong, prefix).objections if found.action == "stop"]
+    stops = [found for found in objections_of(decide(starter, wrong, prefix)) if found.action == "stop"]
     assert any(found.name == experience and f": {reason}." in found.reason for found in stops), stops
     allowed = decide(starter, right, prefix)
     assert allowed.action == "allow", allowed.message

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from experience_loader import limits
 from experience_loader.format.experience import Experience
 from experience_loader.format.patterns import regex
 from experience_loader.format.problems import Problem
 from experience_loader.format.uris import uri_of
+from experience_loader.frozen import Frozen
 from experience_loader.gate.evidence import quote
 from experience_loader.gate.rules import Rulebook
 from experience_loader.gate.verdicts import CheckResult
@@ -34,7 +35,9 @@ _EMPTY_WORDS = regex(
 )
 
 
-class SearchResult(NamedTuple):
+class SearchResult(Frozen):
+    """The cases most like a query, each with its experiences."""
+
     query: str
     candidates: list[dict[str, Any]]
     weak_match: bool

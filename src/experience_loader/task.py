@@ -27,9 +27,14 @@ class Task:
     """Made by `Library.task`. Its methods may be called from several threads."""
 
     def __init__(self, source: Source, history: History, id: str | None) -> None:
-        self.id = id
+        self._id = id
         self._source = source
         self._history = history
+
+    @property
+    def id(self) -> str | None:
+        """The stored task's id, or `None` for one that is kept in memory."""
+        return self._id
 
     def observe_user(self, text: str) -> None:
         """Note what the user said."""
@@ -234,11 +239,9 @@ class Task:
             exc_info=not isinstance(fault, ExperienceError),
         )
         if not enforces:
-            return Decision("allow", False, "")
+            return Decision("allow", False, "", (), ())
         objection = objections.guard_failed(fault)
-        return Decision(
-            "verify", True, objections.message(tool, [objection], held=True), objections=(objection,)
-        )
+        return Decision("verify", True, objections.message(tool, [objection], held=True), (), (objection,))
 
 
 def history_of(task: Task) -> History:

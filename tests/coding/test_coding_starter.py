@@ -1,6 +1,7 @@
 import pytest
 
 from experience_loader import Library
+from experience_loader.gate.guard import objections_of
 from experience_loader.lint import lint
 
 EDIT = ("Edit", {"file_path": "app.py"}, "ok")
@@ -23,7 +24,7 @@ def stopped_by(script, *history, **host):
         task.observe(*call)
     decision = task.before_call("Bash", {"command": script})
     assert decision.action != "verify", decision.message
-    return {objection.name for objection in decision.objections}
+    return {objection.name for objection in objections_of(decision)}
 
 
 def test_it_is_clean_and_each_experience_is_found():

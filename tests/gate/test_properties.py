@@ -107,7 +107,7 @@ def test_one_records_facts_never_decide_anothers_verdict(experience, order, othe
         seen = [
             (
                 check.status,
-                [finding.outcome for finding in check.verdicts[0].findings],
+                [clause["outcome"] for clause in check.verdicts[0].to_dict()["clauses"]],
                 call.action,
                 call.held,
             )

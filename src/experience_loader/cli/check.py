@@ -5,7 +5,7 @@ import click
 from experience_loader.cli import options
 from experience_loader.cli.output import COLOURS, show, show_json
 from experience_loader.gate.evidence import describe_values
-from experience_loader.gate.verdicts import Verdict, describe_gaps
+from experience_loader.gate.verdicts import Verdict, describe_gaps, findings_of
 from experience_loader.library import Library, resume_task, uncounted
 
 
@@ -69,7 +69,7 @@ def _show_verdict(verdict: Verdict) -> None:
     show()
     if verdict.record:
         show(f"{verdict.record}: {verdict.status}", colour=COLOURS[verdict.status])
-    for finding in verdict.findings:
+    for finding in findings_of(verdict):
         show(f"{finding.outcome:<8} {finding.clause.role:<12} {finding.clause.text}", indent=2)
         details = (
             finding.clause.check,

@@ -10,7 +10,7 @@ from experience_loader.cli.output import COLOURS, count, show, show_json, show_t
 from experience_loader.cli.timeline import call_text, result_text, show_step
 from experience_loader.errors import ExperienceError, did_you_mean
 from experience_loader.format.settings import Mode
-from experience_loader.gate.guard import Decision
+from experience_loader.gate.guard import Decision, objections_of
 from experience_loader.learning.labels import Labels, read_labels
 from experience_loader.learning.replay import play, start_task
 from experience_loader.learning.report import Report, replay
@@ -168,7 +168,7 @@ def _show_report(report: Report) -> None:
         )
         for flag in mistakes[:_MISTAKES_SHOWN]:
             show(
-                f"{flag.conversation}: {flag.call.tool}. {flag.decision.objections[0].reason}",
+                f"{flag.conversation}: {flag.call.tool}. {objections_of(flag.decision)[0].reason}",
                 indent=2,
                 wrap=True,
             )

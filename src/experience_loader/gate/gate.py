@@ -12,7 +12,7 @@ from experience_loader.gate.facts import Facts, View
 from experience_loader.gate.identity import Key
 from experience_loader.gate.pointers import pointers
 from experience_loader.gate.rules import Rule, Rulebook
-from experience_loader.gate.verdicts import CheckResult, Finding, Status, Verdict, gaps_of
+from experience_loader.gate.verdicts import CheckResult, Finding, Status, Verdict, findings_of, gaps_of
 
 
 class Gate:
@@ -37,9 +37,8 @@ class Gate:
             )
             return CheckResult(uri, "needs_facts", verdicts, (gap,))
         status = verdicts[0].status
-        return CheckResult(
-            uri, status, verdicts, gaps_of(verdicts[-1].findings) if status == "needs_facts" else ()
-        )
+        missing = gaps_of(findings_of(verdicts[-1])) if status == "needs_facts" else ()
+        return CheckResult(uri, status, verdicts, missing)
 
     def findings(self, rule: Rule, view: View, budget: Budget) -> Iterator[Finding]:
         for clause in rule.experience.clauses:
@@ -54,13 +53,10 @@ class Gate:
 
     def verdict(self, findings: list[Finding], view: View) -> Verdict:
         binding = view.binding
-        return Verdict(
-            status=_status(findings),
-            subject=binding.args if view.tool is None else self.subject_of(binding.subject),
-            record=str(binding.subject) if binding.subject else None,
-            findings=tuple(findings),
-            left_out=tuple(islice(reversed(self._facts.left_out), 5)),
-        )
+        subject = binding.args if view.tool is None else self.subject_of(binding.subject)
+        record = str(binding.subject) if binding.subject else None
+        left_out = tuple(islice(reversed(self._facts.left_out), 5))
+        return Verdict(_status(findings), subject, record, tuple(findings), left_out)
 
     def subjects(self, rule: Rule) -> list[dict[str, Any]]:
         """The records seen of the kinds that the checks read, less the kinds that those point to."""

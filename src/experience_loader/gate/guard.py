@@ -1,9 +1,10 @@
 """The guard: whether a call may go ahead."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 from experience_loader.events import Flagged
+from experience_loader.frozen import Frozen
 from experience_loader.gate import objections
 from experience_loader.gate.checks import Budget
 from experience_loader.gate.coding import translate_call
@@ -13,29 +14,34 @@ from experience_loader.gate.names import bare_tool, is_listed
 from experience_loader.gate.objections import Action, Objection
 from experience_loader.gate.rules import Rule
 from experience_loader.gate.state import State
-from experience_loader.gate.verdicts import EXCLUDING
+from experience_loader.gate.verdicts import EXCLUDING, findings_of
 
 _OBJECTIONS_SHOWN = 5
 
 
-class Decision(NamedTuple):
+class Decision(Frozen):
     """`action` is what the guard found, and `held` whether, in this mode, the call must not run."""
 
     action: Action
     held: bool
     message: str
-    unread: tuple[str, ...] = ()
+    unread: tuple[str, ...]
     """The URIs of experiences for this tool that have not been read."""
-    objections: tuple[Objection, ...] = ()
+    _objections: tuple[Objection, ...]
 
     def to_dict(self) -> dict[str, Any]:
         return {
             "action": self.action,
             "held": self.held,
             "message": self.message,
-            "findings": [objection.to_dict() for objection in self.objections],
+            "findings": [objection.to_dict() for objection in self._objections],
             "unread": list(self.unread),
         }
+
+
+def objections_of(decision: Decision) -> tuple[Objection, ...]:
+    """For the package's own surfaces, which need more than the public attributes. Stops come first."""
+    return decision._objections
 
 
 class Guard:
@@ -60,7 +66,7 @@ class Guard:
                 if applies and rule.experience.name not in self._state.read:
                     unread.append(self._uri_of(rule.experience.name))
         if not found:
-            return Decision("allow", False, "", tuple(unread)), None
+            return Decision("allow", False, "", tuple(unread), ()), None
 
         found.sort(key=lambda objection: objection.action != "stop")
         holding = [
@@ -105,7 +111,7 @@ class Guard:
             verdict = self._gate.verdict(list(self._gate.findings(rule, view, Budget())), view)
             raised = [
                 objections.from_check(name, uri, mode, verdict, finding)
-                for finding in verdict.findings
+                for finding in findings_of(verdict)
                 if finding.clause.role == "block" and finding.outcome in ("true", "unknown")
             ]
         if mode == "enforce":

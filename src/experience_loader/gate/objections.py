@@ -6,7 +6,7 @@ from experience_loader.format.settings import Mode
 from experience_loader.format.text import shorten
 from experience_loader.gate.evidence import quote
 from experience_loader.gate.ledger import Intent
-from experience_loader.gate.verdicts import Finding, Verdict, describe_gaps, gaps_of
+from experience_loader.gate.verdicts import Finding, Verdict, describe_gaps, findings_of, gaps_of, left_out_of
 
 Action = Literal["allow", "verify", "stop"]
 
@@ -49,7 +49,7 @@ def from_check(name: str, uri: str, mode: Mode, verdict: Verdict, finding: Findi
     why = finding.clause.reason.rstrip(".") or "it is not allowed"
     call = f"check_experience(experience_uri={quote(uri)}"
     call += f", subject={quote(verdict.subject)}" if verdict.subject else ""
-    undecided = tuple(other for other in verdict.findings if other.leaves_situation_open)
+    undecided = tuple(other for other in findings_of(verdict) if other.leaves_situation_open)
 
     if finding.blocks and not undecided:
         way_out = f'If current policy says otherwise, call {call}, dismiss_reason="...") and retry.'
@@ -66,8 +66,8 @@ def from_check(name: str, uri: str, mode: Mode, verdict: Verdict, finding: Findi
     reason = f"{name} may block it{about} ({why}): {finding.describe()}."
     if gaps:
         reason += f" Not known: {describe_gaps(gaps)}."
-    if gaps and verdict.left_out:
-        reason += f" Left out of a result of {verdict.left_out[0]}."
+    if gaps and (left_out := left_out_of(verdict)):
+        reason += f" Left out of a result of {left_out[0]}."
     steps = [f"Call {tool}." for tool in dict.fromkeys(gap.tool for gap in gaps if gap.tool)]
     if stated := [gap.fact.removeprefix("stated.") for gap in gaps if gap.fact.startswith("stated.")]:
         steps.append(f"Report what the user said with {call}, stated={quote(dict.fromkeys(stated, '...'))}).")

@@ -4,6 +4,7 @@ from typing import Any, Literal, NamedTuple
 
 from experience_loader.format.situation import Clause
 from experience_loader.format.text import shorten
+from experience_loader.frozen import Frozen
 from experience_loader.gate.cel.scope import Gap
 from experience_loader.gate.checks import Outcome
 from experience_loader.gate.evidence import brief_values, describe_values, quote
@@ -59,22 +60,22 @@ class Finding(NamedTuple):
         return shown | {name: detail for name, detail in details.items() if detail}
 
 
-class Verdict(NamedTuple):
+class Verdict(Frozen):
     """The gate's answer for one subject."""
 
     status: Status
     subject: dict[str, Any]
     record: str | None
-    findings: tuple[Finding, ...]
-    left_out: tuple[str, ...]
+    _findings: tuple[Finding, ...]
+    _left_out: tuple[str, ...]
 
     def to_dict(self) -> dict[str, Any]:
         return {
             "status": self.status,
             "subject": dict(self.subject),
             "record": self.record,
-            "clauses": [finding.to_dict() for finding in self.findings],
-            "left_out": list(self.left_out),
+            "clauses": [finding.to_dict() for finding in self._findings],
+            "left_out": list(self._left_out),
         }
 
     def __str__(self) -> str:
@@ -82,7 +83,7 @@ class Verdict(NamedTuple):
         return f"{self.status}{about}: {'. '.join(self._reasons())}."
 
     def _reasons(self) -> list[str]:
-        findings = self.findings
+        findings = self._findings
         if self.status == "excluded":
             finding = next(finding for finding in findings if finding.excludes)
             verb = "this exclusion holds" if finding.clause.role == "exclusion" else "this requirement fails"
@@ -98,16 +99,16 @@ class Verdict(NamedTuple):
         elif self.status == "checks_pass":
             reasons.append("no check rules it out")
         reasons = reasons or ["no check can decide yet, so judge its Situation yourself"]
-        return reasons + [f"Left out of a result of {note}" for note in self.left_out]
+        return reasons + [f"Left out of a result of {note}" for note in self._left_out]
 
 
-class CheckResult(NamedTuple):
+class CheckResult(Frozen):
     """The gate's answer for one experience: a verdict for each subject, and their common status."""
 
     uri: str
     status: Status
     verdicts: list[Verdict]
-    missing: tuple[Gap, ...]
+    _missing: tuple[Gap, ...]
 
     def to_dict(self) -> dict[str, Any]:
         shown = self.verdicts[-_VERDICTS_SHOWN:]
@@ -118,7 +119,7 @@ class CheckResult(NamedTuple):
             "experience_uri": self.uri,
             "status": self.status,
             "summary": str(self),
-            "missing": [gap._asdict() for gap in self.missing],
+            "missing": [gap._asdict() for gap in self._missing],
             "verdicts": [verdict.to_dict() for verdict in shown],
             **omitted,
         }
@@ -126,10 +127,19 @@ class CheckResult(NamedTuple):
     def __str__(self) -> str:
         if len(self.verdicts) == 1:
             return str(self.verdicts[0])
-        if any(gap.fact == "subject" for gap in self.missing):
+        if any(gap.fact == "subject" for gap in self._missing):
             each = ", ".join(f"{verdict.record}: {verdict.status}" for verdict in self.verdicts[-5:])
-            return f"needs_facts: {describe_gaps(self.missing)} ({each})."
-        return f"{self.verdicts[-1]} The status is the same for the {len(self.verdicts) - 1} other(s) seen."
+            return f"needs_facts: {describe_gaps(self._missing)} ({each})."
+        return f"{self.verdicts[-1]} The status is the same for all {len(self.verdicts)} records seen."
+
+
+def findings_of(verdict: Verdict) -> tuple[Finding, ...]:
+    """For the package's own surfaces, which need more than the public attributes."""
+    return verdict._findings
+
+
+def left_out_of(verdict: Verdict) -> tuple[str, ...]:
+    return verdict._left_out
 
 
 def gaps_of(findings: tuple[Finding, ...]) -> tuple[Gap, ...]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from experience_loader.format.settings import Mode
-from experience_loader.gate.guard import Decision
+from experience_loader.gate.guard import Decision, objections_of
 from experience_loader.learning.declined import was_carried_out
 from experience_loader.learning.labels import Labels
 from experience_loader.learning.replay import play, start_task
@@ -37,7 +37,7 @@ class Flag(NamedTuple):
     def actions(self) -> dict[str, str]:
         """The strongest action of each experience that objected."""
         return {
-            objection.name or LEDGER: objection.action for objection in reversed(self.decision.objections)
+            objection.name or LEDGER: objection.action for objection in reversed(objections_of(self.decision))
         }
 
     def to_dict(self) -> dict[str, Any]:
@@ -50,7 +50,7 @@ class Flag(NamedTuple):
             "run": self.outcome,
             "label": self.label,
             "accepted_by_tool": self.accepted,
-            "findings": [objection.to_dict() for objection in decision.objections],
+            "findings": [objection.to_dict() for objection in objections_of(decision)],
         }
 
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from experience_loader.format.text import shorten
+from experience_loader.gate.guard import Decision, objections_of
 from experience_loader.gate.names import is_listed
 from experience_loader.learning.declined import was_carried_out
 from experience_loader.learning.report import Flag, replay
@@ -97,8 +98,8 @@ def _flags(
     found = {}
     for number, conversation in enumerate(conversations):  # Ids may repeat, so positions tell them apart.
         for flag in replay(library, [conversation], now=now, mode="observe").flags:
-            if own := tuple(objection for objection in flag.decision.objections if objection.name in names):
-                decision = flag.decision._replace(action=own[0].action, objections=own)
+            if own := tuple(each for each in objections_of(flag.decision) if each.name in names):
+                decision = Decision(own[0].action, False, "", (), own)
                 place = flag.call.message, flag.call.number
                 accepted = place in _carried_out([flag.call.tool], conversation)
                 found[number, *place] = flag._replace(decision=decision, accepted=accepted)

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from experience_loader.format.markers import BLOCKED
 from experience_loader.format.text import shorten
+from experience_loader.gate.guard import objections_of
 from experience_loader.gate.names import is_listed
 from experience_loader.learning import trial
 from experience_loader.learning.audit import Audit
@@ -60,7 +61,7 @@ class Examiner:
         wrong = wrong or [flag for flag in stops if trusts_the_tool and flag.outcome == "unknown"]
         for flag in wrong[:_STOPS_SHOWN]:
             own = [run for run in runs if run.conversation.id == flag.conversation]
-            reason = shorten(_hidden(flag.decision.objections[0].reason, own), 600)
+            reason = shorten(_hidden(objections_of(flag.decision)[0].reason, own), 600)
             yield f"In replay it stops {len(wrong)} call(s) that {which}, such as this {flag.call.tool}: {reason}"
 
     def _unfounded(self, draft: Draft) -> Iterator[str]:

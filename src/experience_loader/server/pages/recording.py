@@ -8,6 +8,7 @@ from experience_loader import events
 from experience_loader.format.settings import Mode, Settings
 from experience_loader.gate.evidence import quote
 from experience_loader.gate.facts import UNKNOWN_TIME
+from experience_loader.gate.guard import objections_of
 from experience_loader.gate.names import bare_tool
 from experience_loader.gate.state import State
 from experience_loader.learning.replay import play, start_task
@@ -104,10 +105,10 @@ def replayed(library: Library, conversation: Conversation, now: str | None, mode
             shown = Step("user" if step.by_user else "agent", step.text, len(log))
         elif isinstance(step, Call):
             shown = Step("call", _arguments(step.args), len(log), step.tool, step.args, place=step[-2:])
-            if decision and decision.objections:
-                names = list(dict.fromkeys(each.name for each in decision.objections if each.name))
-                reasons = [each.reason for each in decision.objections if each.action == decision.action]
-                actions = {each.name or LEDGER: each.action for each in reversed(decision.objections)}
+            if decision and (raised := objections_of(decision)):
+                names = list(dict.fromkeys(each.name for each in raised if each.name))
+                reasons = [each.reason for each in raised if each.action == decision.action]
+                actions = {each.name or LEDGER: each.action for each in reversed(raised)}
                 objection = Objection(decision.action, decision.held, reasons, actions)
                 shown = shown._replace(experiences=names, objection=objection)
         else:

@@ -12,6 +12,7 @@ from markupsafe import Markup, escape
 
 from experience_loader.format.text import shorten
 from experience_loader.gate.evidence import brief_values, quote
+from experience_loader.gate.verdicts import findings_of
 from experience_loader.server.pages.visit import link
 
 _PACKAGE = "experience_loader.server.pages"
@@ -61,6 +62,7 @@ def _environment() -> Environment:
     environment.filters |= {
         "brief_values": brief_values,
         "counted": _counted,
+        "findings": findings_of,
         "json": lambda value: json.dumps(value, ensure_ascii=False, indent=2, default=str),
         "language": _language,
         "markdown": _as_markdown,

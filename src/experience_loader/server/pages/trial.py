@@ -7,7 +7,7 @@ from experience_loader import arguments, events
 from experience_loader.errors import ExperienceError
 from experience_loader.gate.coding import translate_call
 from experience_loader.gate.gate import Gate
-from experience_loader.gate.guard import Guard
+from experience_loader.gate.guard import Guard, objections_of
 from experience_loader.gate.objections import Objection
 from experience_loader.gate.results import called
 from experience_loader.gate.rules import Rule, Rulebook
@@ -67,7 +67,7 @@ def try_out(visit: Visit, rule: Rule, recording: Recording | None, step: Step | 
         notes.append("It had been dismissed by this point of the task, so it holds nothing.")
 
     objections = (
-        Guard(gate, state, shelf.uri).decide(tool, args, None, None, [])[0].objections if tool else ()
+        objections_of(Guard(gate, state, shelf.uri).decide(tool, args, None, None, [])[0]) if tool else ()
     )
     guards = any(
         each.experience is rule.experience for each in gate.rulebook.for_tool(tool, common_name or tool)
