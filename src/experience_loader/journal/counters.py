@@ -22,7 +22,6 @@ WHOLE_LIBRARY = ""
 
 _PAUSE_SECONDS, _WAIT_SECONDS = 0.1, 0.25
 
-# Released migrations never change. Add a new one at the end.
 MIGRATIONS = [
     [
         """CREATE TABLE counts (
@@ -33,7 +32,8 @@ MIGRATIONS = [
             PRIMARY KEY (library, experience, counter)) WITHOUT ROWID"""
     ],
 ]
-_ADD = "INSERT INTO counts VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET count = count + excluded.count"
+_ADD = """INSERT INTO counts (library, experience, counter, count) VALUES (?, ?, ?, ?)
+    ON CONFLICT (library, experience, counter) DO UPDATE SET count = count + excluded.count"""
 
 
 class CountTable(Protocol):

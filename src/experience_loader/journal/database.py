@@ -6,7 +6,7 @@ import threading
 import time
 import weakref
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,11 @@ from experience_loader.errors import ExperienceError, Unavailable
 
 
 class Database:
-    """Migration N is a list of statements that leads from version N - 1 to N."""
+    """Migration N is a list of statements that leads from version N - 1 to N.
+
+    Released migrations never change. A new one goes at the end, and only adds: a process of the release before
+    may still have the file open.
+    """
 
     def __init__(self, path: Path, migrations: Sequence[Sequence[str]], *, wait: float = 20) -> None:
         self.path = path
@@ -53,15 +57,17 @@ class Database:
 
     def _open(self) -> sqlite3.Connection:
         self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        # SQLite gives its side files the permissions of this one. `touch` opens only a file that is
-        # missing, which matters: closing any descriptor of an open database would drop its locks.
-        self.path.touch(mode=0o600)
+        # SQLite gives its side files the permissions of this one. Only a missing file is opened here,
+        # since closing any descriptor of an open database would drop its locks.
+        with suppress(FileExistsError):
+            self.path.touch(mode=0o600, exist_ok=False)
         connection = sqlite3.connect(self.path, self._wait, isolation_level=None, check_same_thread=False)
         try:
+            version = self._version(connection)  # First, so that a newer file is left as it is.
             _use_write_ahead_log(connection, self._wait)
             for pragma in ("synchronous = NORMAL", "foreign_keys = ON", "secure_delete = ON"):
                 connection.execute(f"PRAGMA {pragma}")
-            if self._version(connection) < len(self._migrations):
+            if version < len(self._migrations):
                 self._migrate(connection)
         except BaseException:
             connection.close()

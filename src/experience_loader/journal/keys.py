@@ -17,7 +17,6 @@ from experience_loader.stores.folder import find_memories
 Role = Literal["agent", "reviewer", "monitor"]
 ROLES: tuple[Role, ...] = get_args(Role)
 
-# Released migrations never change. Add a new one at the end.
 MIGRATIONS = [
     [
         """CREATE TABLE keys (
@@ -109,7 +108,9 @@ class SqliteKeyring:
         self._database = Database(state_folder() / "keys.sqlite", MIGRATIONS)
 
     def add(self, key: Key, digest: str) -> None:
-        self._change("INSERT INTO keys VALUES (?, ?, ?, ?, ?, ?, ?, ?)", self._library, digest, *key)
+        insert = """INSERT INTO keys (library, digest, id, user, role, name, created, revoked)
+            VALUES (?, ?, ?, ?, ?, ?, ?, ?)"""
+        self._change(insert, self._library, digest, *key)
 
     def find(self, digest: str) -> Key | None:
         rows = self._database.query(f"{self._SELECT} AND digest = ?", self._library, digest)

@@ -8,7 +8,6 @@ from experience_loader.folders import state_folder
 from experience_loader.journal.database import Database
 from experience_loader.journal.log import StoredTask, gone_task, task_lifetime, unknown_task
 
-# Released migrations never change. Add a new one at the end.
 MIGRATIONS = [
     [
         """CREATE TABLE tasks (
@@ -94,9 +93,8 @@ class SqliteLog:
 
     def append(self, event: Event) -> None:
         now, query = time.time(), self._database.query
-        query(
-            "INSERT INTO events VALUES (?, ?, ?, ?, ?)", self._key, self._length(), now, *encode_event(event)
-        )
+        insert = "INSERT INTO events (task, position, at, type, fields) VALUES (?, ?, ?, ?, ?)"
+        query(insert, self._key, self._length(), now, *encode_event(event))
         update = "UPDATE tasks SET length = length + 1, updated = ?, expires = ? WHERE key = ?"
         query(update, now, now + self._lifetime, self._key)
 

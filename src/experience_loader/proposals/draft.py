@@ -54,7 +54,10 @@ class Draft:
         return [CaseDraft(case) if isinstance(case, str) else case for case in self.cases]
 
     def fingerprint(self) -> str:
-        """The same for the same content, whatever the name, the evidence and the order of the cases."""
+        """The same for the same content, whatever the name, the evidence and the order of the cases.
+
+        Proposals store it, so if it changes, whatever was rejected is no longer known by it.
+        """
         return digest([[self.lines(part) for part in PARTS], sorted(self.tools), sorted(self.case_drafts())])
 
 

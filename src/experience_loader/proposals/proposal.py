@@ -143,9 +143,9 @@ class Proposal:
     def from_record(id: str, record: Mapping[str, Any]) -> "Proposal":
         replay = None
         if record["replay"] is not None:
-            stored = {"accepted_calls": 0, **record["replay"]}
+            stored = record["replay"]
             counts = {name: typed(stored[name], int) for name in Replay._fields if name != "examples"}
-            replay = Replay(**counts, examples=_texts(record["replay"]["examples"]))
+            replay = Replay(**counts, examples=_texts(stored["examples"]))
         return Proposal(
             id=id,
             name=typed(record["name"], str),
@@ -176,8 +176,8 @@ def encode_record(record: Mapping[str, Any]) -> bytes:
 
 def decode_record(data: bytes) -> dict[str, Any]:
     record: dict[str, Any] = typed(json.loads(decode(data)), dict)
-    if record["format"] != FORMAT:
-        raise ExperienceError(f"This release reads format {FORMAT} only. Upgrade experience-loader.")
+    if typed(record["format"], int) > FORMAT:
+        raise ExperienceError("It was written by a newer experience-loader. Upgrade to open it.")
     return record
 
 
