@@ -158,4 +158,4 @@ def test_ngram_cosines_agree_with_a_plain_computation(monkeypatch, small):
 
     index = NgramIndex(texts)
     assert index.cosines_among(np.arange(5)) == pytest.approx(weights @ weights.T, abs=1e-5)
-    assert index.cosines("PAY a_fine") == pytest.approx(weights @ weights[0], abs=1e-5)
+    assert index.cosines("PAY a_fine").values == pytest.approx(weights @ weights[0], abs=1e-5)

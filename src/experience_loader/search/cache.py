@@ -3,14 +3,18 @@
 import hashlib
 import sqlite3
 import zlib
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
-from typing import Protocol
+from itertools import islice
+from typing import Any, Protocol, TypeVar
 
 from experience_loader.folders import cache_folder
 
+T = TypeVar("T")
+
 VERSION = 1
 KEYS_AT_ONCE = 500
+MANY_KEYS = 2_000  # Reading every row is then faster than looking each key up.
 _DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
 
 
@@ -38,14 +42,11 @@ class Cache:
 
     def read(self, keys: Sequence[str]) -> Iterator[tuple[str, bytes]]:
         """Those of `keys` that are present and intact, with their values."""
-        for at in range(0, len(keys), KEYS_AT_ONCE):
-            some, rows = keys[at : at + KEYS_AT_ONCE], []
-            query = f"SELECT key, value, checksum FROM items WHERE key IN ({','.join('?' * len(some))})"
-            with self._open() as database:
-                rows = database.execute(query, some).fetchall()
-            for key, value, checksum in rows:
-                if isinstance(value, bytes) and isinstance(key, str) and checksum == _checksum(key, value):
-                    yield key, value
+        wanted = set(keys)
+        for key, value, checksum in self._look_up(keys) if len(keys) < MANY_KEYS else self._scan():
+            if key in wanted and isinstance(value, bytes) and checksum == _checksum(key, value):
+                wanted.remove(key)
+                yield key, value
 
     def write(self, items: Mapping[str, bytes]) -> None:
         rows = ((key, value, _checksum(key, value)) for key, value in items.items())
@@ -54,8 +55,29 @@ class Cache:
 
     def keep_only(self, keys: Collection[str]) -> None:
         with self._open() as database:
-            unused = [row for row in database.execute("SELECT key FROM items") if row[0] not in keys]
-            database.executemany("DELETE FROM items WHERE key = ?", unused)
+            if database.execute("SELECT count(*) FROM items").fetchone()[0] > len(keys):
+                unused = [row for row in database.execute("SELECT key FROM items") if row[0] not in keys]
+                database.executemany("DELETE FROM items WHERE key = ?", unused)
+
+    def _look_up(self, keys: Sequence[str]) -> Iterator[Any]:
+        for some in batches(keys, KEYS_AT_ONCE):
+            marks = ",".join("?" * len(some))
+            yield from self._select(f"SELECT key, value, checksum FROM items WHERE key IN ({marks})", *some)
+
+    def _scan(self) -> Iterator[Any]:
+        """Every row, a few at a time so that no writer has to wait."""
+        query, last = (
+            "SELECT rowid, key, value, checksum FROM items WHERE rowid > ? ORDER BY rowid LIMIT ?",
+            0,
+        )
+        while (rows := self._select(query, last, MANY_KEYS)) and rows[-1][0] > last:
+            yield from (row[1:] for row in rows)
+            last = rows[-1][0]
+
+    def _select(self, query: str, *parameters: object) -> list[Any]:
+        with self._open() as database:
+            return database.execute(query, parameters).fetchall()
+        return []
 
     @contextmanager
     def _open(self) -> Iterator[sqlite3.Connection]:
@@ -88,6 +110,12 @@ class Cache:
 
 def digest(text: str) -> str:
     return hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=12).hexdigest()
+
+
+def batches(items: Iterable[T], size: int) -> Iterator[list[T]]:
+    rest = iter(items)
+    while batch := list(islice(rest, size)):
+        yield batch
 
 
 def _connect(file: str) -> sqlite3.Connection:

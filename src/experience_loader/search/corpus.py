@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 
 from experience_loader.format.case import Case
 from experience_loader.format.problems import Problem
+from experience_loader.search.ngrams import NgramIndex
 from experience_loader.search.ranker import Group, Ranker
 from experience_loader.stores.shelf import Shelf
 
@@ -17,13 +18,15 @@ GroupKey = tuple[str, ...] | str
 class Corpus:
     """A library at one moment. Row `n` is `texts[n]`, from `cases[n]` or else from a Situation."""
 
-    def __init__(self, shelf: Shelf, files: Mapping[str, Case | Problem]) -> None:
+    def __init__(self, shelf: Shelf, files: Mapping[str, Case | Problem], previous: "Corpus | None") -> None:
         self.shelf = shelf
+        self.files = files
         self.problems: list[Problem] = []
         cases = self._group_cases(files)
         situations = _place_situations(shelf, cases)
 
         self.texts: list[str] = []
+        self.ngrams: NgramIndex
         self.cases: list[Case | None] = []
         groups = []
         for key in cases | situations:
@@ -31,17 +34,24 @@ class Corpus:
             self.texts += [*by_text, *(_indexed(shelf.active[name].search_text) for name in names)]
             self.cases += [*by_text.values(), *(None for _ in names)]
             groups.append(Group(key if isinstance(key, tuple) else (), len(by_text), names))
-        self.ranker = Ranker(groups, self.texts)
+        if (
+            previous and previous.texts == self.texts
+        ):  # Most edits of an experience leave its Situation alone.
+            self.texts, self.ngrams = previous.texts, previous.ngrams
+        else:
+            self.ngrams = NgramIndex(self.texts, previous.ngrams if previous else None)
+        self.ranker = Ranker(groups, self.texts, self.ngrams)
 
     def _group_cases(self, files: Mapping[str, Case | Problem]) -> dict[GroupKey, dict[str, Case]]:
         """Each group's cases by their text, so that copies of a case count once."""
         groups: dict[GroupKey, dict[str, Case]] = {}
-        for name, case in sorted(files.items()):
-            if isinstance(case, Problem):
+        for name in sorted(files):
+            if isinstance(case := files[name], Problem):
                 self.problems.append(case)
                 continue
             experiences, broken = self.shelf.linked(case)
-            self.problems += [*(problem for problem in case.problems if problem.level == "error"), *broken]
+            if case.problems or broken:
+                self.problems += [*(each for each in case.problems if each.level == "error"), *broken]
             if experiences or broken or not _leads_only_to_retired(case, self.shelf):
                 group = groups.setdefault(tuple(sorted(experiences)) or name, {})
                 group.setdefault(_indexed(case.search_text), case)

@@ -12,11 +12,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from experience_loader.search.arrays import Floats, Integers, largest
+from experience_loader.search.arrays import Floats, Integers, Similarities, largest
 from experience_loader.search.ngrams import NgramIndex, is_unspaced
 from experience_loader.search.vectors import Vectors
 
 NEIGHBOURS = 96
+SHORTLIST = 300
 SHARPNESS = 2.0
 NGRAM_WEIGHT = 0.3
 UNSPACED_NGRAM_WEIGHT = 0.7  # Two Chinese or Japanese texts seldom share an n-gram by luck.
@@ -54,9 +55,9 @@ class Ranked(NamedTuple):
 
 
 class Ranker:
-    def __init__(self, groups: Sequence[Group], texts: Sequence[str]) -> None:
+    def __init__(self, groups: Sequence[Group], texts: Sequence[str], ngrams: NgramIndex) -> None:
         self._groups = groups
-        self.ngrams = NgramIndex(texts)
+        self._ngrams = ngrams
         self._emphasis = np.array([_emphasis(text) for text in texts], dtype=np.float32)
         sizes = np.array([group.cases + len(group.situations) for group in groups], dtype=np.int64)
         self._starts = np.cumsum(sizes) - sizes
@@ -70,7 +71,7 @@ class Ranker:
         self._discounts = {label: min(count or 1, SIZE_CAP) ** -SIZE_POWER for label, count in cases.items()}
 
     def rank(
-        self, query: str, spelling: Floats, meaning: Meaning | None, limit: int
+        self, query: str, spelling: Similarities, meaning: Meaning | None, limit: int
     ) -> tuple[list[Ranked], bool]:
         """The best groups, and whether even the nearest text fits poorly.
 
@@ -79,7 +80,7 @@ class Ranker:
         if not self._groups:
             return [], True
         sense = meaning.texts.similarities(meaning.query) if meaning else None
-        kernel = _kernel(spelling * self._emphasis * _emphasis(query), sense)
+        kernel, fit = self._compare(query, spelling, sense, limit)
 
         rows = largest(kernel, NEIGHBOURS)
         votes = self._votes(rows, kernel, meaning)
@@ -88,7 +89,6 @@ class Ranker:
         best = self._pick({group: float(nearness[group]) for group in candidates}, votes, limit)
 
         # Votes only compare results, so the first one's score is the fit of the nearest text.
-        fit = min(float(max(spelling.max(), 0 if sense is None else sense.max())), 1.0)
         scale = fit / max(best[0][0], 1e-9)
         ranked = [
             Ranked(
@@ -100,11 +100,31 @@ class Ranker:
         ]
         return ranked, fit < _fit_by_chance(query, len(kernel), has_meaning=meaning is not None)
 
+    def _compare(
+        self, query: str, spelling: Similarities, sense: Similarities | None, limit: int
+    ) -> tuple[Floats, float]:
+        """The kernel between the query and each text, and the fit of the nearest text.
+
+        Estimates only choose a shortlist. It gets true values, and the other texts rank below it.
+        """
+        emphasis = _emphasis(query)
+        letters, senses = spelling.values, sense.values if sense else None
+        kernel = _kernel(letters * self._emphasis * emphasis, senses)
+        if spelling.exact or (sense and sense.exact):
+            groups = largest(np.maximum.reduceat(kernel, self._starts), 2 * limit).tolist()
+            rows = np.union1d(
+                largest(kernel, SHORTLIST), [self._nearest_case(each, kernel) for each in groups]
+            )
+            letters, senses = spelling.of(rows), sense.of(rows) if sense else None
+            kernel *= 1e-3
+            kernel[rows] = _kernel(letters * self._emphasis[rows] * emphasis, senses)
+        return kernel, min(float(max(letters.max(), 0 if senses is None else senses.max())), 1.0)
+
     def _votes(self, rows: Integers, kernel: Floats, meaning: Meaning | None) -> dict[Label, float]:
         """The regression's prediction for each label."""
         sense = meaning.texts.similarities_among(rows) if meaning else None
         emphasis = self._emphasis[rows]
-        among = _kernel(self.ngrams.cosines_among(rows) * np.outer(emphasis, emphasis), sense)
+        among = _kernel(self._ngrams.cosines_among(rows) * np.outer(emphasis, emphasis), sense)
         weights = np.linalg.solve(among + RIDGE * np.eye(len(rows)), kernel[rows])
         votes: dict[Label, float] = defaultdict(float)
         for row, weight in zip(rows.tolist(), weights.tolist(), strict=True):

@@ -1,6 +1,7 @@
 """Search over a library that may change at any moment."""
 
 import threading
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 
@@ -46,7 +47,7 @@ class Searcher:
         on_disk = partial(Cache, catalog.store.identity, "vectors")
         self._embedder = Embedder(choose_encoder(encoder), vectors or on_disk)
         self._cases = CaseFiles(catalog.store)
-        self._lock = threading.Lock()
+        self._listing, self._indexing = threading.Lock(), threading.Lock()
         self._corpus: Corpus | None = None
 
     def warm_up(self) -> None:
@@ -60,7 +61,7 @@ class Searcher:
         # The query is encoded on another core while this one looks for changed files and compares n-grams.
         meaning_of = self._embedder.begin(query[:TEXT_CHARACTERS] or "?")
         corpus = self._current_corpus()
-        spelling = corpus.ranker.ngrams.cosines(query)
+        spelling = corpus.ngrams.cosines(query)
         meaning, notes = meaning_of(corpus.texts), []
         if isinstance(meaning, str):
             notes.append(f"Searching on character n-grams alone, because {meaning}")
@@ -68,16 +69,21 @@ class Searcher:
             query, spelling, None if isinstance(meaning, str) else meaning, limit
         )
         hits = [Hit(each.score, corpus.cases[each.row], each.experiences) for each in ranked]
-        return Matches(hits, weak, list(corpus.problems), notes, corpus.shelf)
+        return Matches(hits, weak, corpus.problems, notes, corpus.shelf)
+
+    def case_files(self, *, fresh: bool = False) -> Mapping[str, Case | Problem]:
+        """Every case by its name: the same object until one changes."""
+        with self._listing:
+            self._cases.refresh(fresh=fresh)
+            return self._cases.files
 
     def _current_corpus(self) -> Corpus:
-        with self._lock:
-            shelf = self._catalog.shelf()
+        with self._indexing:
+            corpus, shelf = self._corpus, self._catalog.shelf()
             # A change to cases or to experiences has the other kind looked at too: they are often written
             # together, and seeing half of that would show broken links.
-            outdated = self._corpus is None or self._corpus.shelf is not shelf
-            if self._cases.refresh(fresh=outdated) or outdated:
-                self._corpus = None  # Frees its memory first.
-                shelf = self._catalog.shelf(fresh=not outdated)
-            self._corpus = self._corpus or Corpus(shelf, self._cases.files)
-            return self._corpus
+            outdated = corpus is None or corpus.shelf is not shelf
+            files = self.case_files(fresh=outdated)
+            if corpus is None or outdated or corpus.files is not files:
+                corpus = self._corpus = Corpus(self._catalog.shelf(fresh=not outdated), files, corpus)
+            return corpus

@@ -4,12 +4,16 @@ import sys
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
-from experience_loader.search.arrays import Floats, Integers, column_products
-from experience_loader.search.cache import VectorCache, digest
+from experience_loader.search.arrays import Floats, Integers, Similarities, column_products, rows_in
+from experience_loader.search.cache import VectorCache, batches, digest
 from experience_loader.search.encoders.protocol import Encoder
+from experience_loader.search.signs import Signs
 
 TEXTS_AT_ONCE = 128  # The most that an interruption loses.
+FEW_TEXTS = 2_000  # Up to here, a query is compared with every whole vector.
+_SCALE = np.float32(32_000)  # Whole numbers of 16 bits halve the memory, and keep a cosine to four places.
 
 # Encoders disagree on what "unrelated" looks like: a cosine of 0.03 for some, 0.75 for others.
 # Measuring it on these lets one set of ranker settings serve them all.
@@ -38,45 +42,65 @@ class Vectors:
         self.texts = texts
         self.encoder = encoder
         every = [*texts, *UNRELATED]
-        self._rows = {text: row for row, text in enumerate(every)}
+        if previous and previous.encoder is encoder:
+            earlier = rows_in([*previous.texts, *UNRELATED], every)
+            self._matrix: NDArray[np.int16] = previous._matrix[earlier]
+            new = np.flatnonzero(earlier < 0)
+            if len(new):
+                self._matrix[new] = _embedded([every[row] for row in new], encoder, cache, are_all=False)
+        else:
+            self._matrix = _embedded(every, encoder, cache, are_all=True)
 
-        found = self._find(cache, previous)
-        for count, (text, vector) in enumerate(found):
-            if not count:
-                self._matrix = np.empty((len(every), len(vector)), dtype=np.float32)
-            self._matrix[self._rows[text]] = vector
-        for row, text in enumerate(every):
-            if self._rows[text] != row:  # A text that occurs twice.
-                self._matrix[row] = self._matrix[self._rows[text]]
+        cosines = column_products(self._take(slice(len(texts), None)).T)
+        self._floor = float(np.clip(cosines[np.triu_indices(len(UNRELATED), 1)].mean(), 0, 0.95))
+        self._signs = Signs(self._matrix[: len(texts)]) if len(texts) > FEW_TEXTS else None
 
-        unrelated = self._matrix[len(texts) :]
-        cosines = column_products(unrelated.T)[np.triu_indices(len(unrelated), 1)]
-        self._floor = float(np.clip(cosines.mean(), 0, 0.95))
-
-    def similarities(self, vector: Floats) -> Floats:
+    def similarities(self, vector: Floats) -> Similarities:
         """A query's vector against every text."""
-        return self._rescale(np.vecdot(self._matrix[: len(self.texts)], vector))
+
+        def exact(rows: Integers | slice) -> Floats:
+            return self._rescale(np.vecdot(self._matrix[rows].astype(np.float32), vector / _SCALE))
+
+        if self._signs is None:
+            return Similarities(exact(slice(len(self.texts))), None)
+        return Similarities(self._signs.agreement(vector * _SCALE), exact)
 
     def similarities_among(self, rows: Integers) -> Floats:
-        return self._rescale(column_products(self._matrix[rows].T))
+        return self._rescale(column_products(self._take(rows).T))
+
+    def _take(self, rows: Integers | slice) -> Floats:
+        return self._matrix[rows] / _SCALE
 
     def _rescale(self, cosines: Floats) -> Floats:
         return (cosines - self._floor) / (1 - self._floor)
 
-    def _find(self, cache: VectorCache, previous: "Vectors | None") -> Iterator[tuple[str, Floats]]:
-        """Each distinct text's vector: from memory, else from the cache, else from the encoder."""
-        known = previous._rows if previous and previous.encoder is self.encoder else {}
-        keys = {digest(text): text for text in self._rows}
-        missing = {key: text for key, text in keys.items() if text not in known}
-        if previous:
-            yield from ((text, previous._matrix[known[text]]) for text in self._rows if text in known)
-        for key, value in cache.read(list(missing)):
-            yield missing.pop(key), np.frombuffer(value, dtype=np.float32)
-        for texts in _in_steps(sorted(missing.values(), key=len)):
-            embedded = list(zip(texts, self.encoder.encode(texts), strict=True))
-            cache.write({digest(text): vector.tobytes() for text, vector in embedded})
-            yield from embedded
-        cache.keep_only(keys)
+
+def _embedded(texts: list[str], encoder: Encoder, cache: VectorCache, *, are_all: bool) -> NDArray[np.int16]:
+    """A row for each text. If these `are_all` that the library has, the cache forgets any others."""
+    keys = [digest(text) for text in texts]
+    rows = {key: row for row, key in enumerate(keys)}
+    matrix = np.zeros((0, 0), dtype=np.int16)
+    for some in batches(_find({key: texts[row] for key, row in rows.items()}, encoder, cache), 1_000):
+        vectors = np.frombuffer(b"".join(value for _, value in some), np.float32).reshape(len(some), -1)
+        if not matrix.size:
+            matrix = np.empty((len(texts), vectors.shape[1]), dtype=np.int16)
+        matrix[[rows[key] for key, _ in some]] = np.rint(vectors * _SCALE)
+    twins = [row for row, key in enumerate(keys) if rows[key] != row]
+    matrix[twins] = matrix[[rows[keys[row]] for row in twins]]
+    if are_all:
+        cache.keep_only(rows)
+    return matrix
+
+
+def _find(missing: dict[str, str], encoder: Encoder, cache: VectorCache) -> Iterator[tuple[str, bytes]]:
+    """The vector of each text in `missing`, by its key: from the cache, else from the encoder."""
+    for key, value in cache.read(list(missing)):
+        del missing[key]
+        yield key, value
+    for texts in _in_steps(sorted(missing.values(), key=len)):
+        embedded = dict(zip(map(digest, texts), map(np.ndarray.tobytes, encoder.encode(texts)), strict=True))
+        cache.write(embedded)
+        yield from embedded.items()
 
 
 def _in_steps(texts: list[str]) -> Iterator[list[str]]:
@@ -86,7 +110,6 @@ def _in_steps(texts: list[str]) -> Iterator[list[str]]:
     from tqdm import tqdm
 
     with tqdm(total=len(texts), desc="Indexing", unit=" texts", delay=1, file=sys.stderr) as bar:
-        for at in range(0, len(texts), TEXTS_AT_ONCE):
-            step = texts[at : at + TEXTS_AT_ONCE]
+        for step in batches(texts, TEXTS_AT_ONCE):
             yield step
             bar.update(len(step))

@@ -7,6 +7,7 @@ from urllib.parse import unquote
 from experience_loader.errors import ExperienceError, nearest
 from experience_loader.format.case import Case
 from experience_loader.format.experience import Experience
+from experience_loader.format.links import Link
 from experience_loader.format.problems import Problem
 from experience_loader.format.settings import Settings
 from experience_loader.format.text import shorten
@@ -24,6 +25,9 @@ class Shelf:
         }
         self.unreadable = {name: file for name, file in files.items() if isinstance(file, Problem)}
         self._files = files
+        # Thousands of cases may have the very same links, and a suggestion for a broken one is slow.
+        self._sound_links: dict[tuple[Link, ...], tuple[str, ...]] = {}
+        self._fixes: dict[str, str] = {}
         self.successors = {
             older: experience.name
             for experience in self.experiences.values()
@@ -72,6 +76,8 @@ class Shelf:
 
     def linked(self, case: Case) -> tuple[tuple[str, ...], tuple[Problem, ...]]:
         """The active experiences that a case links, and its broken links. A successor takes over a link."""
+        if (known := self._sound_links.get(case.links)) is not None:
+            return known, ()
         names, problems = [], []
         file = file_of("cases", case.name)
         for link in case.links:
@@ -84,7 +90,10 @@ class Shelf:
                 problems.append(Problem(file, link.line, message, self._fix_for(link.name)))
             elif (current := self._latest(name)) in self.active:
                 names.append(current)
-        return tuple(dict.fromkeys(names)), tuple(problems)
+        linked = tuple(dict.fromkeys(names))
+        if not problems:
+            self._sound_links[case.links] = linked
+        return linked, tuple(problems)
 
     def _latest(self, name: str) -> str:
         for _ in self.successors:  # Bounded, since two files may claim to supersede each other.
@@ -98,11 +107,6 @@ class Shelf:
             close = nearest(next(spellings(written)), self.active) if len(self._fixes) < 100 else None
             self._fixes[written] = f"Did you mean {close!r}?" if close else "Create it, or remove the link."
         return self._fixes[written]
-
-    @cached_property
-    def _fixes(self) -> dict[str, str]:
-        """Suggestions are slow, and thousands of cases may share one broken link."""
-        return {}
 
     @cached_property
     def _by_folded_name(self) -> dict[str, str | None]:
