@@ -105,9 +105,8 @@ class Viking:
         return self.call(key, "POST", "search/search", json=asked)["memories"]
 
 
-@contextmanager
-def running(program, folder, encode=count_words):
-    """Start `program`, the path of `openviking-server`, with all its data in `folder`."""
+def embeddings_handler(encode):
+    """An OpenAI-style endpoint, for `serving`."""
 
     class Embeddings(Handler):
         def do_POST(self):
@@ -125,9 +124,15 @@ def running(program, folder, encode=count_words):
                 200, json.dumps({"object": "list", "model": "ours", "data": rows, "usage": usage}).encode()
             )
 
-    with serving(Embeddings) as embeddings, (folder / "server.log").open("wb") as log:
+    return Embeddings
+
+
+@contextmanager
+def running(program, folder, encode=count_words):
+    """Start `program`, the path of `openviking-server`, with all its data in `folder`."""
+    with serving(embeddings_handler(encode)) as embeddings, (folder / "server.log").open("wb") as log:
         port = free_port()
-        settings = _settings(port, folder / "data", embeddings, len(encode(["hello"])[0]))
+        settings = server_settings(port, folder / "data", embeddings, len(encode(["hello"])[0]))
         (folder / "ov.conf").write_text(json.dumps(settings), encoding="utf-8")
         # With a home of its own, it finds nobody's settings and leaves nothing behind.
         environment = os.environ | {"HOME": str(folder), "LITELLM_LOCAL_MODEL_COST_MAP": "True"}
@@ -145,7 +150,7 @@ def running(program, folder, encode=count_words):
             process.wait()
 
 
-def _settings(port, workspace, embeddings, width):
+def server_settings(port, workspace, embeddings, width):
     return {
         "server": {
             "host": "127.0.0.1",
