@@ -7,6 +7,9 @@ import pytest
 from helpers import CHANGE_FLIGHTS, case, write_library
 
 from experience_loader import ExperienceError, Library, limits
+from experience_loader.errors import Unavailable
+from experience_loader.library import source_of
+from experience_loader.lint import lint
 
 CANDIDATE_KEYS = (
     "rank score case_name case_uri case_abstract experiences task_signature input_summary".split()
@@ -169,3 +172,14 @@ def test_guarding_loads_no_model_no_numpy_and_no_mcp(tmp_path):
         subprocess.check_output([sys.executable, "-c", program, write_library(tmp_path)], text=True)
         == "set()\n"
     )
+
+
+def test_lint_tells_an_outage_from_a_broken_case(monkeypatch):
+    library = Library("starter:coding")
+
+    def unreachable(kind, name):
+        raise Unavailable("The server is down.")
+
+    monkeypatch.setattr(source_of(library).catalog.store, "read", unreachable)
+    with pytest.raises(Unavailable):
+        list(lint(library))

@@ -11,12 +11,12 @@ class Unavailable(ExperienceError):
     """A store or the journal cannot be reached. The same call may work later."""
 
 
-def nearest(name: str, known: Iterable[str]) -> str | None:
+def nearest(name: str, known: Iterable[str], likeness: float = 0.6) -> str | None:
     """The known name that `name` is most likely a misspelling of."""
     import difflib  # Only mistakes pay for the import.
 
     folded = {candidate.casefold(): candidate for candidate in known}
-    close = difflib.get_close_matches(name.casefold()[:200], folded, n=1, cutoff=0.6)
+    close = difflib.get_close_matches(name.casefold()[:200], folded, n=1, cutoff=likeness)
     return folded[close[0]] if close else None
 
 

@@ -145,6 +145,24 @@ def test_with_no_exit_code_the_closing_summary_decides(output):
     assert stopped_by("git push", ("Bash", {"command": "make test"}, output)) == {"test_before_pushing"}
 
 
+def test_the_summary_is_read_through_colours_and_in_an_object():
+    coloured = "\x1b[31m1 failed\x1b[0m, \x1b[32m3 passed\x1b[0m in 1s"
+    assert stopped_by("git push", ("Bash", {"command": "pytest"}, coloured)) == {"test_before_pushing"}
+    piped = ("shell", {"command": "pytest | tail"}, {"stdout": "3 passed in 1s", "exit_code": 0})
+    assert stopped_by("git push", piped) == set()
+
+
+def test_a_tool_that_only_shares_a_name_is_no_edit_and_no_test_run():
+    namesakes = [("shell", {"paths": 1, "commands": [2]}, "ok"), ("edit", {"paths": [3], "title": "x"}, "ok")]
+    assert stopped_by("git push", PASS, *namesakes) == set()
+
+
+def test_after_a_script_that_was_too_long_to_read_a_push_has_to_be_verified():
+    task = library().task()
+    task.observe(*ran("pytest; " * 1_001))
+    assert task.before_call("Bash", {"command": "git push"}).action == "verify"
+
+
 def test_a_long_session_stays_within_the_steps_of_a_check():
     history = [EDIT, ran("cd a && grep x y | head"), PASS] * 1_500
     assert stopped_by("git push", *history) == set()
@@ -179,6 +197,9 @@ def test_the_lock_file_names_the_package_manager(script, files, stops):
         ("git push origin +main", "fix", True),
         ("git push -uf origin HEAD", "main", True),
         ("git push -f", "main", True),
+        ("git push --mirror", "fix", True),
+        ("git push -f --all", "fix", True),
+        ("git push -f --dry-run origin main", "main", False),
         ("git checkout main && git push -f", "fix", True),
         ("git switch -c fix && git push -f", "main", False),
         ("git push --force origin $(git branch --show-current)", "main", True),

@@ -7,11 +7,12 @@ from typing import Any, NamedTuple, NoReturn
 from experience_loader.events import Called, Stated
 from experience_loader.format.settings import Settings
 from experience_loader.gate.cel.scope import Gap, Unknown
+from experience_loader.gate.coding import is_translated, status_of_tests
 from experience_loader.gate.identity import Key, as_id
 from experience_loader.gate.names import name_in_checks, snake
 from experience_loader.gate.records import Binding, Records, specificity
 
-RESERVED = frozenset(("records", "args", "tool", "calls", "stated", "host", "now", "today"))
+RESERVED = frozenset(("records", "args", "tool", "calls", "stated", "host", "now", "today", "test_status"))
 UNKNOWN_TIME = datetime.min.isoformat()
 """The clock of a recorded conversation that does not say when it took place."""
 
@@ -73,16 +74,10 @@ class Facts:
     def bind(
         self, tool: str, args: dict[str, Any], is_kind: Callable[[str], bool] = lambda _: False
     ) -> Binding:
-        return (
-            self.records.bind(tool, args, is_kind)
-            if self._may_name_a_record(tool, args)
-            else Binding(args, {}, None)
-        )
-
-    def _may_name_a_record(self, tool: str, args: dict[str, Any]) -> bool:
-        """A shell command or an edit names none, which spares a hook the records of a long task."""
-        is_coding = tool in ("shell", "edit") and "paths" in args
-        return bool(args) and not is_coding
+        # A shell command or an edit names no record, which spares a hook the records of a long task.
+        if not args or is_translated(tool, args):
+            return Binding(args, {}, None)
+        return self.records.bind(tool, args, is_kind)
 
     def about(self, subject: dict[str, Any]) -> About:
         # By the name given, not by value: what was said of order 7 must never pass to user 7.
@@ -126,6 +121,8 @@ class View(dict[str, Any]):
             return _Supplied(self.facts.stated(self.binding), "stated", "has not been stated")
         if name == "host":
             return _Supplied(self.facts.host, "host", "has not been supplied by the host")
+        if name == "test_status":
+            return status_of_tests(self.facts.calls)
         if self.tool is None:
             raise Unknown(Gap("no_call", name, "there is no call yet"))
         return name_in_checks(self.tool) if name == "tool" else self.binding.args

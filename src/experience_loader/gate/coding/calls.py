@@ -36,17 +36,34 @@ def translate_call(tool: str, args: dict[str, Any]) -> tuple[str, dict[str, Any]
     which shows in its arguments. Translating twice changes nothing.
     """
     name = short_name(tool)
-    if any(id_kind(field) not in _CLIENT_IDS or field == "id" for field in args):
+    if _names_a_record(args):
         return tool, args
     if name in SHELL_TOOLS and (script := _script(args)) is not None:
         from experience_loader.gate.coding.shell import simple_commands
 
         commands = simple_commands(script, detached=_is_detached(args))
-        paths = [path for command in commands if isinstance(command, dict) for path in command["paths"]]
+        read = [command for command in commands if isinstance(command, dict)]
+        _note_edits_and_tests(read, args)
+        paths = [path for command in read for path in command["paths"]]
         return "shell", args | {"command": script, "commands": commands, "paths": list(dict.fromkeys(paths))}
     if edited := _edited(name, args):
         return "edit", args | {"paths": edited}
     return tool, args
+
+
+def is_translated(tool: str, args: dict[str, Any]) -> bool:
+    """Whether a call that has been through `translate_call` is a `shell` or an `edit` of ours."""
+    if tool not in ("shell", "edit") or type(paths := args.get("paths")) is not list or _names_a_record(args):
+        return False
+    return _script(args) is not None if tool == "shell" else all(type(path) is str for path in paths)
+
+
+def paths_in_project(paths: list[str], args: dict[str, Any]) -> set[str]:
+    """Only a hook knows where the project is, and says in the call's arguments what is `outside`."""
+    outside = args.get("outside")
+    if not paths or not isinstance(outside, list):
+        return set(paths)
+    return set(paths).difference(path for path in outside if isinstance(path, str))
 
 
 def short_name(tool: str) -> str:
@@ -57,6 +74,19 @@ def patched_paths(patch: str) -> list[str]:
     """The files that a Codex patch or a unified diff changes."""
     found = (path.strip() for match in _PATCHED.findall(patch) for path in match)
     return list(dict.fromkeys(path for path in found if path not in ("", "/dev/null"))) or [SOMEWHERE]
+
+
+def _names_a_record(args: dict[str, Any]) -> bool:
+    return any(id_kind(field) not in _CLIENT_IDS or field == "id" for field in args)
+
+
+def _note_edits_and_tests(commands: list[dict[str, Any]], args: dict[str, Any]) -> None:
+    latest_run = None
+    for position, command in enumerate(commands):
+        command["edits"] = bool(paths_in_project(command["paths"], args))
+        command["tested"] = latest_run is not None and latest_run in command["after"]
+        if command["tests"] or command["edits"]:
+            latest_run = position if command["tests"] else None
 
 
 def _script(args: dict[str, Any]) -> str | None:

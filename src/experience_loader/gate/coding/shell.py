@@ -8,6 +8,7 @@ from typing import Any
 from tree_sitter import Node
 
 from experience_loader.gate.coding import words
+from experience_loader.gate.coding.git import force_pushed
 from experience_loader.gate.coding.programs import SHELLS, Program, runs_tests, unwrap, written_paths
 from experience_loader.gate.coding.words import Stage
 from experience_loader.values import Omitted
@@ -167,6 +168,7 @@ class _Reader:
                 "folder": reduce(_entered, program.folders, self._folders[0]),
                 "paths": _lasting(paths),
                 "tests": runs_tests(program),
+                "force_pushes": force_pushed(program.args, self.commands) if program.name == "git" else [],
                 "after": sorted(before),
                 "checked": False,
             }

@@ -1,0 +1,45 @@
+"""Which branches a git command overwrites on a remote."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+from experience_loader.format.patterns import regex
+
+_FORCE = regex(r"-[a-z]*f|--force(?:$|-with-lease)")
+_TAKES_A_VALUE = regex(r"-[a-z]*o|--push-option|--repo|--receive-pack|--exec|--recurse-submodules")
+# A variable or a substitution may well name the current branch.
+_MAY_BE_CURRENT = regex(r"HEAD|@|(?:.*:)?(?:refs/heads/)?(?:\$\(.*\)|`.*`|\$\w+|\$\{.*\})")
+_REFSPEC_CHARACTERS = 300
+
+
+def force_pushed(args: list[str], earlier: Sequence[dict[str, Any]]) -> list[str]:
+    """`HEAD` stands for the branch on which the script started, and `*` for all of them."""
+    if args[:1] != ["push"] or {"--dry-run", "-n"}.intersection(args):
+        return []
+    is_forced = any(map(_FORCE.match, args))
+    if "--mirror" in args or (is_forced and {"--all", "--branches"}.intersection(args)):
+        return ["*"]
+    operands = [
+        word
+        for before, word in pairwise(args)
+        if not word.startswith("-") and not _TAKES_A_VALUE.fullmatch(before)
+    ]
+    refspecs = operands[1:] or ["HEAD"]
+    forced = [spec.removeprefix("+") for spec in refspecs if is_forced or spec.startswith("+")]
+    current = _current_branch(earlier) if forced else ""
+    return [
+        current
+        if _MAY_BE_CURRENT.fullmatch(spec[:_REFSPEC_CHARACTERS])
+        else spec.rpartition(":")[2].removeprefix("refs/heads/")
+        for spec in forced
+    ]
+
+
+def _current_branch(earlier: Sequence[dict[str, Any]]) -> str:
+    for command in reversed(earlier):
+        args = command["args"]
+        switches = command["program"] == "git" and command["subcommand"] in ("checkout", "switch")
+        if switches and len(args) in (2, 3) and {"--", "."}.isdisjoint(args):
+            return str(args[-1])
+    return "HEAD"

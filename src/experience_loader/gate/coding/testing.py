@@ -1,0 +1,70 @@
+"""Whether the project's tests have passed since its last edit."""
+
+import re
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from experience_loader.format.patterns import regex
+from experience_loader.gate.cel.operators import known
+from experience_loader.gate.coding.calls import is_translated, paths_in_project
+
+_HEAD, _TAIL, _CLOSING_LINES = 2_000, 8_000, 50
+_SOME = r"(?<!\d)[1-9]\d*"
+_PASS = regex(
+    rf"{_SOME} pass(?:ed|ing)|^(?:OK\b|ok\s)|[#ℹ] pass [1-9]|{_SOME} (?:examples?|tests?), 0 failures",
+    re.MULTILINE,
+)
+_FAILURE = regex(
+    rf"{_SOME} (?:failed|failing|failures?\b|errors?(?:,| in |\r?$))|(?:[Ff]ail(?:ures|ed)|[Ee]rrors)[:=] *[1-9]"
+    r"|^[^\w\n]*(?:not ok\b|FAIL(?:ED|URES?)?\b|panic:|Bail out!)|[#ℹ] (?:fail|cancelled) [1-9]"
+    r"|KeyboardInterrupt|Interrupted:|BUILD FAIL|result: FAILED|^npm (?:ERR!|error)|^make.*\*\*\*"
+    r"|^error(?:\[\w+\])?: (?:could not compile|test failed)",
+    re.MULTILINE,
+)
+_SUMMARY_OF_FAILURES = regex(
+    r"[=\s]*(?:Tests:?\s+)?(?:\d+ \w+, )*[1-9]\d* (?:failed|failing|errors?)(?:, \d+ \w+)*(?: in \d| \||\s*$)"
+    r"|FAIL(?:\s*$|\t|ED \()|[#ℹ] fail [1-9]|test result: FAILED"
+)
+_COLOUR = regex(r"\x1b\[[\d;]*m")
+
+
+def status_of_tests(calls: Sequence[dict[str, Any]]) -> Literal["not_run", "passed", "failed"]:
+    """The latest run counts, and an edit voids it. Raises `Unknown` if that part of a script was left out."""
+    for call in reversed(calls):
+        tool, args = call["tool"], call["args"]
+        if not is_translated(tool, args):
+            continue
+        if tool == "edit" and call["ok"] and paths_in_project(args["paths"], args):
+            return "not_run"
+        for command in map(known, reversed(args["commands"])) if tool == "shell" else ():
+            if command["tests"]:
+                return "passed" if _has_passed(call) else "failed"
+            if command["edits"]:
+                return "not_run"
+    return "not_run"
+
+
+def _has_passed(call: dict[str, Any]) -> bool:
+    """The exit code decides. Where a pipe or a later command hides it, the output has to show a pass."""
+    commands, output = call["args"]["commands"], _output(call["result"])
+    if call["ok"] and all(command["checked"] for command in commands if command["tests"]):
+        return not _closes_with_failures(output)  # Some clients report no exit code.
+    return not commands[-1]["tests"] and bool(_PASS.search(output)) and not _FAILURE.search(output)
+
+
+def _closes_with_failures(output: str) -> bool:
+    for line in reversed(output.split("\n")[-_CLOSING_LINES:]):
+        if _SUMMARY_OF_FAILURES.match(line):
+            return True
+        if _PASS.search(line):
+            break
+    return False
+
+
+def _output(result: object) -> str:
+    if isinstance(result, dict):
+        result = "\n".join(text for text in result.values() if isinstance(text, str))
+    if not isinstance(result, str):
+        return ""
+    ends = result if len(result) <= _HEAD + _TAIL else f"{result[:_HEAD]}\n{result[-_TAIL:]}"
+    return _COLOUR.sub("", ends)
