@@ -9,6 +9,10 @@ from experience_loader.errors import ExperienceError
 DEFAULT_FOLDER = ".experience"
 
 
+class _NoHome(ExperienceError, RuntimeError):
+    """Still the `RuntimeError` of `Path.home`, for callers that can do without the folder."""
+
+
 def cache_folder() -> Path:
     """Models and indexes: safe to delete at any time."""
     return _folder("CACHE", ".cache")
@@ -20,6 +24,13 @@ def state_folder() -> Path:
 
 
 def _folder(kind: str, under_home: str) -> Path:
+    try:
+        return _configured(kind, under_home)
+    except RuntimeError:
+        raise _NoHome(f"There is no home folder. Set EXPERIENCE_{kind} to a folder of your own.") from None
+
+
+def _configured(kind: str, under_home: str) -> Path:
     if chosen := os.environ.get(f"EXPERIENCE_{kind}"):
         return Path(chosen).expanduser()
     if sys.platform == "linux":  # Importing platformdirs takes a tenth of a hook's time.

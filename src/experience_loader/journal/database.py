@@ -53,7 +53,20 @@ class Database:
                     self._connections[os.getpid()] = self._open()
                 yield self._connections[os.getpid()]
             except (sqlite3.Error, OSError) as error:
-                raise Unavailable(f"{self.path} cannot be used: {error}.") from error
+                raise Unavailable(f"{self.path} cannot be used: {self._cause(error)}.") from error
+
+    def _cause(self, error: sqlite3.Error | OSError) -> str:
+        """SQLite's own words seldom say what to mend."""
+        if isinstance(error, OSError):
+            return str(error.strerror)
+        code = getattr(error, "sqlite_errorname", "")
+        if code.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+            return f"it is damaged ({error}). Stop what uses it, then restore it or move it away"
+        if not all(os.access(path, os.W_OK) for path in (self.path, self.path.parent)):
+            return "it or its folder is read-only. Set EXPERIENCE_STATE to a folder that can be written to"
+        if code.startswith(("SQLITE_IOERR", "SQLITE_CANTOPEN")):
+            return f"{error}. The disk may be full"
+        return str(error)
 
     def _open(self) -> sqlite3.Connection:
         self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)

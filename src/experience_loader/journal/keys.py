@@ -11,8 +11,9 @@ from experience_loader.errors import ExperienceError
 from experience_loader.folders import state_folder
 from experience_loader.format.text import encodable
 from experience_loader.journal.database import Database
-from experience_loader.stores import database_of, is_postgres, open_store
+from experience_loader.stores import database_of, is_openviking, is_postgres, open_store
 from experience_loader.stores.folder import find_memories
+from experience_loader.stores.layout import from_system, to_system
 
 Role = Literal["agent", "reviewer", "monitor"]
 ROLES: tuple[Role, ...] = get_args(Role)
@@ -65,12 +66,11 @@ def open_keyring(location: str | os.PathLike[str]) -> Keyring:
         from experience_loader.journal.postgres.keys import PostgresKeyring
 
         return PostgresKeyring(database)
-    if text.startswith("openviking") and "://" in text:
-        return SqliteKeyring(
-            text.strip().rstrip("/").lower()
-        )  # Revoking must work while that server is down.
+    if is_openviking(text):
+        # Not by the store's identity: revoking must work while that server is down.
+        return SqliteKeyring(text.strip().rstrip("/").lower())
     if has_many_users(text):
-        return SqliteKeyring(encodable(str(Path(text).expanduser().resolve())))
+        return SqliteKeyring(encodable(from_system(str(Path(to_system(text)).expanduser().resolve()))))
     return SqliteKeyring(open_store(text, None).identity)
 
 
@@ -78,7 +78,7 @@ def has_many_users(location: str) -> bool:
     """PostgreSQL and a workspace have. Any other location is one library, whatever user is named."""
     if "://" in location or location.startswith("starter:"):
         return is_postgres(location)
-    path = Path(location).expanduser()
+    path = Path(to_system(location)).expanduser()
     try:
         return find_memories(path, None)[0] not in (path, path / "memories", path / ".experience")
     except ExperienceError:

@@ -1,14 +1,15 @@
 """One task's list of events, and what every journal of stored tasks has in common."""
 
 import os
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import NamedTuple, Protocol
 
 from experience_loader.errors import ExperienceError
-from experience_loader.events import Event
+from experience_loader.events import Event, UserMessage, decode_event, encode_event
 
 _DEFAULT_DAYS = 7
+USER_MESSAGE, _ = encode_event(UserMessage(""))
 
 
 class Log(Protocol):
@@ -41,6 +42,9 @@ class Journal(Protocol):
     def tasks(self) -> list[StoredTask]:
         """The most recently used first."""
 
+    def requests(self) -> dict[str, str]:
+        """By task id, what the user first said."""
+
     def delete(self, task_id: str) -> None: ...
 
 
@@ -62,6 +66,16 @@ class MemoryLog:
 
     def append(self, event: Event) -> None:
         self._events.append(event)
+
+
+def requests_in(rows: Iterable[tuple[str, str | None]]) -> dict[str, str]:
+    """From each task's id and the stored fields of its first user message, if it has one."""
+    requests = {}
+    for task_id, fields in rows:
+        with suppress(ExperienceError):  # Opening the task will say that it is damaged.
+            if fields and isinstance(event := decode_event(USER_MESSAGE, fields), UserMessage):
+                requests[task_id] = event.text
+    return requests
 
 
 def unknown_task(task_id: str) -> ExperienceError:

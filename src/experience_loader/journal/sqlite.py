@@ -6,7 +6,14 @@ from contextlib import AbstractContextManager
 from experience_loader.events import Event, decode_event, encode_event
 from experience_loader.folders import state_folder
 from experience_loader.journal.database import Database
-from experience_loader.journal.log import StoredTask, gone_task, task_lifetime, unknown_task
+from experience_loader.journal.log import (
+    USER_MESSAGE,
+    StoredTask,
+    gone_task,
+    requests_in,
+    task_lifetime,
+    unknown_task,
+)
 
 MIGRATIONS = [
     [
@@ -40,7 +47,6 @@ class SqliteJournal:
         self._database = Database(state_folder() / "tasks.sqlite", MIGRATIONS)
 
     def open(self, task_id: str) -> "SqliteLog":
-        """The task's log, which is new if there was none or it had expired."""
         now, query = time.time(), self._database.query
         with self._database.transaction():
             query("DELETE FROM tasks WHERE expires <= ?", now)
@@ -57,12 +63,16 @@ class SqliteJournal:
         return SqliteLog(self._database, key, task_id, self._lifetime)
 
     def tasks(self) -> list[StoredTask]:
-        """The most recently used first."""
         self._database.query("DELETE FROM tasks WHERE expires <= ?", time.time())
         select = (
             "SELECT id, created, updated, expires, length FROM tasks WHERE library = ? ORDER BY updated DESC"
         )
         return [StoredTask(*row) for row in self._database.query(select, self._library)]
+
+    def requests(self) -> dict[str, str]:
+        select = """SELECT id, (SELECT fields FROM events WHERE task = key AND type = ? ORDER BY position LIMIT 1)
+            FROM tasks WHERE library = ? AND expires > ?"""
+        return requests_in(self._database.query(select, USER_MESSAGE, self._library, time.time()))
 
     def delete(self, task_id: str) -> None:
         self._database.query("DELETE FROM tasks WHERE library = ? AND id = ?", self._library, task_id)
@@ -70,9 +80,8 @@ class SqliteJournal:
 
     def _key(self, task_id: str) -> int | None:
         select = "SELECT key FROM tasks WHERE library = ? AND id = ? AND expires > ?"
-        return next(
-            (key for (key,) in self._database.query(select, self._library, task_id, time.time())), None
-        )
+        rows = self._database.query(select, self._library, task_id, time.time())
+        return rows[0][0] if rows else None
 
 
 class SqliteLog:

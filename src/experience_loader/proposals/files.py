@@ -9,39 +9,40 @@ from experience_loader.stores.protocol import Store
 
 
 class Files:
-    """The names are listed once, so keep one only for as long as other writers are kept out."""
+    """Each kind is listed once, when first needed. So keep one only for as long as other writers are kept out."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._names: dict[Kind, set[str]] = {
-            kind: set(store.listing(kind)) for kind in ("cases", "experiences")
-        }
-        self._folded = {
-            (kind, name.casefold()): name for kind, names in self._names.items() for name in names
-        }
+        self._listed: dict[Kind, _Names] = {}
 
-    def has(self, kind: Kind, name: str) -> bool:
-        return (kind, name.casefold()) in self._folded
+    def folded_names(self, kind: Kind) -> set[str]:
+        return set(self._names(kind).by_folded)
 
     def read(self, edit: Edit) -> bytes | None:
-        return self._store.read(edit.kind, edit.name) if edit.name in self._names[edit.kind] else None
+        return self._store.read(edit.kind, edit.name) if edit.name in self._names(edit.kind).exact else None
+
+    def are_done(self, edits: Iterable[Edit]) -> bool:
+        return all(self.read(edit) == edit.after for edit in edits)
 
     def conflicts(self, edits: Iterable[Edit]) -> list[str]:
         """A file that already is as it should become is no conflict: an interrupted change can be finished."""
         return [conflict for edit in edits if (conflict := self._conflict(edit))]
 
-    def apply(self, edits: Iterable[Edit]) -> None:
-        """Experiences are written before cases and deleted after them, so no link is broken in between."""
-        for edit in sorted(edits, key=lambda edit: (edit.kind == "cases") != (edit.after is None)):
-            if self.read(edit) == edit.after:
-                continue
-            self._store.write(edit.kind, edit.name, edit.after)
-            if edit.after is None:
-                self._names[edit.kind].remove(edit.name)
-                self._folded.pop((edit.kind, edit.name.casefold()), None)
-            else:
-                self._names[edit.kind].add(edit.name)
-                self._folded[edit.kind, edit.name.casefold()] = edit.name
+    def write(self, edit: Edit) -> bool:
+        """Whether there was anything to do. It compares once more, since a text editor takes no lock."""
+        if (current := self.read(edit)) == edit.after:
+            return False
+        if current != edit.before:
+            raise ExperienceError(f"Conflict: {edit.file} was changed at the same moment.")
+        self._store.write(edit.kind, edit.name, edit.after)
+        names = self._names(edit.kind)
+        (names.remove if edit.after is None else names.add)(edit.name)
+        return True
+
+    def _names(self, kind: Kind) -> "_Names":
+        if kind not in self._listed:
+            self._listed[kind] = _Names(self._store.listing(kind))
+        return self._listed[kind]
 
     def _conflict(self, edit: Edit) -> str | None:
         try:
@@ -50,13 +51,46 @@ class Files:
             raise
         except ExperienceError as error:
             return f"{edit.file}: {error}"
-        if current is None and ".md/" in edit.name.casefold():
-            return f"{edit.file} would lie in a folder that is named like a file."
-        namesake = self._folded.get((edit.kind, edit.name.casefold()))
-        if current is None and namesake and edit.after is not None:
-            return f"{file_of(edit.kind, namesake)} exists, and differs from {edit.file} in letter case only."
+        if current is None and edit.after is not None and (clash := self._clash(edit)):
+            return clash
         if current in (edit.before, edit.after):
             return None
         if edit.before is None:
             return f"{edit.file} exists already."
         return f"{edit.file} has {'been deleted' if current is None else 'changed'} since."
+
+    def _clash(self, edit: Edit) -> str | None:
+        """Why a new file could not be there on every system."""
+        names = self._names(edit.kind)
+        if ".md/" in edit.name.casefold():
+            return f"{edit.file} would lie in a folder that is named like a file."
+        if namesake := names.by_folded.get(edit.name.casefold()):
+            return f"{file_of(edit.kind, namesake)} exists, and differs from {edit.file} in letter case only."
+        for folder in _folders(edit.name):
+            if (there := names.folders.get(folder.casefold(), folder)) != folder:
+                return f"{edit.kind}/{there}/ exists, and differs from {edit.kind}/{folder}/ in letter case only."
+        return None
+
+
+class _Names:
+    def __init__(self, names: Iterable[str]) -> None:
+        self.exact: set[str] = set()
+        self.by_folded: dict[str, str] = {}
+        self.folders: dict[str, str] = {}
+        """By their folded paths too."""
+        for name in names:
+            self.add(name)
+
+    def add(self, name: str) -> None:
+        self.exact.add(name)
+        self.by_folded[name.casefold()] = name
+        if "/" in name:
+            self.folders |= {folder.casefold(): folder for folder in _folders(name)}
+
+    def remove(self, name: str) -> None:
+        self.exact.remove(name)
+        self.by_folded.pop(name.casefold(), None)
+
+
+def _folders(name: str) -> list[str]:
+    return [name[:at] for at, character in enumerate(name) if character == "/"]

@@ -1,20 +1,20 @@
 """Turns drafts into stored proposals."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from experience_loader.errors import ExperienceError
+from experience_loader.errors import ExperienceError, Unavailable
 from experience_loader.format.filenames import free_name, slug
 from experience_loader.library import Library, source_of
 from experience_loader.masking import mask
 from experience_loader.proposals.draft import Draft, Revision, masked
-from experience_loader.proposals.files import Files
 from experience_loader.proposals.merge import revise
 from experience_loader.proposals.proposal import Edit, Proposal, checked_edits
 from experience_loader.proposals.proposer import Proposer, Status, trim_evidence
-from experience_loader.proposals.records import decisions, save
+from experience_loader.proposals.records import decisions
 from experience_loader.proposals.render import render_experience
+from experience_loader.proposals.writer import Writer, writing
 
 
 class Outcome(NamedTuple):
@@ -50,18 +50,15 @@ class Batch:
 def propose(library: Library, drafts: Iterable[Draft]) -> Batch:
     """Mask the drafts and store whatever in them is new, as one proposal for each experience."""
     prepared = [masked(draft) for draft in drafts]
-    with source_of(library).catalog.store.writing():
-        proposer = Proposer(library, [draft for draft, _ in prepared])
+    with writing(library) as writer:
+        proposer = Proposer(library, writer, [draft for draft, _ in prepared])
         placed = [proposer.place(*each) for each in prepared]
         proposer.save()
-    return Batch(
-        [
-            Outcome(
-                target.name, status, target.proposal if status in ("proposed", "pending") else None, detail
-            )
-            for status, target, detail in placed
-        ]
-    )
+    outcomes = []
+    for status, target, detail in placed:
+        waiting = target.proposal if status in ("proposed", "pending") else None
+        outcomes.append(Outcome(target.name, status, waiting, detail))
+    return Batch(outcomes)
 
 
 def preview(library: Library, draft: Draft) -> Proposal:
@@ -79,7 +76,8 @@ def preview(library: Library, draft: Draft) -> Proposal:
 
 
 def ensure_writable(library: Library) -> None:
-    with source_of(library).catalog.store.writing():
+    """Before slow work, which then also finds no change half made."""
+    with writing(library):
         pass
 
 
@@ -87,28 +85,30 @@ def propose_edits(
     library: Library, groups: Iterable[Sequence[Edit]], *, origin: str, evidence: Sequence[str] = ()
 ) -> Batch:
     """One proposal for each group of whole files, which the caller has masked and given free names."""
-    store, outcomes = source_of(library).catalog.store, []
-    lines = trim_evidence(map(mask, evidence))
-    with store.writing():
-        files, pending = Files(store), set(store.records("pending"))
-        refused = {proposal.id: how for proposal, how in decisions(store)[1]}
+    lines, outcomes = trim_evidence(map(mask, evidence)), []
+    with writing(library) as writer:
+        refused = {proposal.id: how for proposal, how in decisions(writer.store)[1]}
         for edits in filter(None, groups):
             name = next((edit for edit in edits if edit.kind == "experiences"), edits[0]).name
             kind = "new" if all(edit.before is None for edit in edits) else "change"
             proposal = Proposal(name=name, kind=kind, edits=edits, origin=origin, evidence=lines)
             try:
-                if all(files.read(edit) == edit.after for edit in checked_edits(edits)):
-                    outcomes.append(Outcome(name, "known"))
-                elif proposal.id in refused:
-                    outcomes.append(Outcome(name, "rejected", detail=refused[proposal.id]))
-                elif conflicts := files.conflicts(edits):
-                    raise ExperienceError(conflicts[0])
-                elif proposal.id in pending:
-                    outcomes.append(Outcome(name, "pending", proposal))
-                else:
-                    save(store, "pending", proposal)
-                    pending.add(proposal.id)
-                    outcomes.append(Outcome(name, "proposed", proposal))
+                outcomes.append(_offer(writer, proposal, refused))
+            except Unavailable:
+                raise
             except ExperienceError as error:
                 outcomes.append(Outcome(name, "invalid", detail=str(error)))
     return Batch(outcomes)
+
+
+def _offer(writer: Writer, proposal: Proposal, refused: Mapping[str, str]) -> Outcome:
+    if writer.files.are_done(checked_edits(proposal.edits)):
+        return Outcome(proposal.name, "known")
+    if proposal.id in refused:
+        return Outcome(proposal.name, "rejected", detail=refused[proposal.id])
+    if conflicts := writer.files.conflicts(proposal.edits):
+        raise ExperienceError(conflicts[0])
+    if proposal.id in writer.pending:
+        return Outcome(proposal.name, "pending", proposal)
+    writer.propose(proposal)
+    return Outcome(proposal.name, "proposed", proposal)

@@ -2,7 +2,6 @@
 
 import base64
 import difflib
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -12,11 +11,9 @@ from experience_loader import limits
 from experience_loader.errors import ExperienceError
 from experience_loader.format.document import parse_document
 from experience_loader.format.filenames import is_safe_name
-from experience_loader.format.text import decode, encodable
+from experience_loader.format.text import decode
 from experience_loader.format.uris import Kind, file_of
 from experience_loader.proposals.draft import digest
-
-FORMAT = 1
 
 _Value = TypeVar("_Value")
 
@@ -39,10 +36,14 @@ class Edit(NamedTuple):
             return "keep"
         return "create" if self.before is None else "delete" if self.after is None else "change"
 
+    def reversed(self) -> "Edit":
+        return self._replace(before=self.after, after=self.before)
+
     def diff(self, *, brief: bool = False) -> str:
         """`brief` leaves out what a trailer says, except for the fields that retire an experience."""
-        old, new = ([] if data is None else _readable(data, brief).split("\n") for data in self[2:])
-        was, will_be = (self.file if data is not None else "/dev/null" for data in self[2:])
+        both = self.before, self.after
+        old, new = ([] if data is None else _readable(data, brief).split("\n") for data in both)
+        was, will_be = ("/dev/null" if data is None else self.file for data in both)
         return "\n".join(difflib.unified_diff(old, new, was, will_be, lineterm=""))
 
     def checked(self) -> "Edit":
@@ -168,17 +169,6 @@ def checked_edits(edits: Sequence[Edit]) -> list[Edit]:
     if len({edit.file.casefold() for edit in edits}) < len(edits):
         raise ExperienceError("One file is named twice, or in two letter cases.")
     return [edit.checked() for edit in edits]
-
-
-def encode_record(record: Mapping[str, Any]) -> bytes:
-    return encodable(json.dumps({"format": FORMAT, **record}, ensure_ascii=False, indent=1) + "\n").encode()
-
-
-def decode_record(data: bytes) -> dict[str, Any]:
-    record: dict[str, Any] = typed(json.loads(decode(data)), dict)
-    if typed(record["format"], int) > FORMAT:
-        raise ExperienceError("It was written by a newer experience-loader. Upgrade to open it.")
-    return record
 
 
 def typed(value: object, kind: type[_Value]) -> _Value:

@@ -5,10 +5,11 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import reduce
+from itertools import permutations
 from typing import Any, Literal
 
-from experience_loader.errors import ExperienceError
-from experience_loader.format.case import parse_case
+from experience_loader.errors import ExperienceError, Unavailable
+from experience_loader.format.case import Case, parse_case
 from experience_loader.format.escape import defuse
 from experience_loader.format.experience import parse_experience
 from experience_loader.format.filenames import free_name, slug
@@ -17,13 +18,14 @@ from experience_loader.format.text import shorten
 from experience_loader.format.trailer import link
 from experience_loader.library import Library, source_of
 from experience_loader.proposals.draft import CaseDraft, Draft, Revision, digest
-from experience_loader.proposals.files import Files
 from experience_loader.proposals.merge import beyond, merge, revise
 from experience_loader.proposals.outlook import findings
 from experience_loader.proposals.proposal import Edit, Proposal, checked_edits, timestamp
-from experience_loader.proposals.records import decisions, load_proposals, save
+from experience_loader.proposals.records import decisions, load_proposals
 from experience_loader.proposals.render import case_file, experience_file, render_experience
 from experience_loader.proposals.similar import Neighbours, Profile, terms
+from experience_loader.proposals.writer import Writer
+from experience_loader.stores.reading import read_parsed
 
 Status = Literal["proposed", "known", "pending", "rejected", "invalid"]
 
@@ -48,13 +50,11 @@ class _Target:
 
 
 class Proposer:
-    def __init__(self, library: Library, drafts: list[Draft]) -> None:
+    def __init__(self, library: Library, writer: Writer, drafts: list[Draft]) -> None:
         catalog = source_of(library).catalog
         self._store, self._shelf, self._now = catalog.store, catalog.shelf(fresh=True), timestamp()
-        self._files = Files(self._store)
-        self._taken = {
-            kind: {name.casefold() for name in self._store.listing(kind)} for kind in ("cases", "experiences")
-        }
+        self._writer = writer
+        self._taken = {kind: writer.files.folded_names(kind) for kind in ("cases", "experiences")}
         self._linked = self._cases_by_experience()
         self._library: Neighbours[str] = Neighbours()
         for name, experience in self._shelf.experiences.items():
@@ -74,6 +74,8 @@ class Proposer:
         if (fingerprint := draft.fingerprint()) not in self._seen:
             try:
                 self._seen[fingerprint] = self._place(draft, notes)
+            except Unavailable:
+                raise
             except ExperienceError as error:
                 return "invalid", _Target(draft.name), str(error)
         return self._seen[fingerprint]
@@ -81,13 +83,13 @@ class Proposer:
     def save(self) -> None:
         for target in self._changed:
             replaced, target.proposal = target.proposal, self._proposal(target)
-            save(self._store, "pending", target.proposal)
+            self._writer.propose(target.proposal)
             if replaced and replaced.id != target.proposal.id:
-                self._store.write_record("pending", replaced.id, None)
+                self._writer.withdraw(replaced.id)
         saved = {target.proposal.id for target in self._changed if target.proposal}
         for earlier, drafts in self._giving_way:
             if drafts and all(each in self._seen for each in drafts) and earlier.id not in saved:
-                self._store.write_record("pending", earlier.id, None)
+                self._writer.withdraw(earlier.id)
 
     def _place(self, draft: Draft, notes: list[str]) -> tuple[Status, _Target, str]:
         body = render_experience(draft)
@@ -201,8 +203,13 @@ class Proposer:
     def _recall_pending(self, library: Library, drafts: list[Draft]) -> None:
         """A proposal in conflict gives way to its drafts made afresh; one with an error, to a second attempt."""
         attempts = {(draft.origin, slug(draft.name)): draft.fingerprint() for draft in drafts}
-        for proposal in load_proposals(self._store, "pending"):
-            if self._files.conflicts(proposal.edits):
+        waiting = load_proposals(self._store, "pending")
+        outgrown = _outgrown(waiting)
+        for proposal in waiting:
+            if proposal.id in outgrown:
+                self._writer.withdraw(proposal.id)
+                continue
+            if self._writer.files.conflicts(proposal.edits):
                 self._giving_way.append((proposal, list(proposal.drafts)))
                 continue
             again = [attempts.get((proposal.origin, name), "") for name in proposal.drafts.values()]
@@ -240,11 +247,23 @@ class Proposer:
     def _cases_by_experience(self) -> dict[str, set[str]]:
         linked = defaultdict(set)
         for name in self._store.listing("cases"):
-            with suppress(ExperienceError):
-                case = parse_case(name, self._store.read("cases", name))
+            if isinstance(case := read_parsed(self._store, "cases", name, parse_case), Case):
                 for each in case.links:
                     linked[self._shelf.find(each.name) or each.name].add(_case_key(case.task_signature))
         return linked
+
+
+def _outgrown(waiting: list[Proposal]) -> set[str]:
+    """A proposal that grows is stored before its old self is withdrawn, so a killed process may leave both."""
+    alike = defaultdict(list)
+    for proposal in waiting:
+        alike[proposal.name, proposal.origin].append(proposal)
+    return {
+        small.id
+        for proposals in alike.values()
+        for small, large in permutations(proposals, 2)
+        if small.drafts and small.drafts.keys() < large.drafts.keys()
+    }
 
 
 def _case_key(signature: str) -> str:

@@ -1,22 +1,35 @@
 """Proposals and past changes, read from and written to a store."""
 
+import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
+from weakref import WeakKeyDictionary
 
 from experience_loader.errors import ExperienceError, Unavailable
-from experience_loader.proposals.proposal import (
-    Edit,
-    Proposal,
-    decode_record,
-    edits_from,
-    encode_record,
-    typed,
-)
+from experience_loader.format.text import decode, encodable
+from experience_loader.proposals.proposal import Edit, Proposal, edits_from, typed
+from experience_loader.stores.layout import DRAWERS
 from experience_loader.stores.protocol import Drawer, Store
 
-_Record = TypeVar("_Record")
+FORMAT = 1
+
 Warn = Callable[[str], None]
+_Record = TypeVar("_Record")
+_Build = Callable[[str, Mapping[str, Any]], _Record]
+
+
+class _Newer(ExperienceError):
+    """Whoever went on without this record might propose again what it turned down, or write over it."""
+
+
+class _Parsed(NamedTuple):
+    checksum: int
+    record: Any
+
+
+# One record may hold thousands of cases, and a server lists them for every page.
+_parsed: WeakKeyDictionary[Store, dict[Drawer, dict[str, _Parsed]]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +44,14 @@ class Change:
     proposal: Proposal | None = None
     reverts: str | None = None
     finished: bool = False
+
+    @property
+    def undoing(self) -> list[Edit]:
+        return [edit.reversed() for edit in self.edits if edit.action != "keep"]
+
+    def is_of(self, proposal: Proposal) -> bool:
+        """Not by the id, which a change shares with its proposal only the first time that the same is done."""
+        return self.proposal is not None and list(self.edits) == list(proposal.edits)
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -66,11 +87,13 @@ class Change:
 
 
 def save(store: Store, drawer: Drawer, record: Proposal | Change) -> None:
-    store.write_record(drawer, record.id, encode_record(record.to_record()))
+    text = json.dumps({"format": FORMAT, **record.to_record()}, ensure_ascii=False, indent=1)
+    store.write_record(drawer, record.id, encodable(f"{text}\n").encode())
 
 
 def load_proposal(store: Store, id: str) -> Proposal:
-    return _load(store, "pending", id, Proposal.from_record)
+    proposal: Proposal = _load(store, "pending", id, Proposal.from_record).record
+    return proposal
 
 
 def load_proposals(store: Store, drawer: Drawer, warn: Warn | None = None) -> list[Proposal]:
@@ -85,15 +108,21 @@ def load_changes(store: Store, warn: Warn | None = None) -> list[Change]:
     return sorted(changes, key=lambda change: (change.number, change.at, change.id))
 
 
+def undone(changes: Sequence[Change]) -> set[str]:
+    """The ids of the changes whose revert stands. `changes` has the newest first."""
+    ids = set[str]()
+    for change in changes:
+        if change.reverts and change.id not in ids:
+            ids.add(change.reverts)
+    return ids
+
+
 def decisions(store: Store) -> tuple[list[Proposal], list[tuple[Proposal, str]]]:
     """The proposals that were accepted and stand, and those that were turned down, each with how."""
-    changes, undone = load_changes(store), set[str]()
-    for change in reversed(changes):
-        if change.reverts and change.id not in undone:
-            undone.add(change.reverts)
-    accepted, refused = [], []
+    changes = load_changes(store)
+    reverted, accepted, refused = undone(changes[::-1]), [], []
     for change in changes:
-        if change.proposal and change.id in undone:
+        if change.proposal and change.id in reverted:
             refused.append((change.proposal, f"The same was accepted as {change.id}, then reverted."))
         elif change.proposal and change.finished:
             accepted.append(change.proposal)
@@ -101,33 +130,39 @@ def decisions(store: Store) -> tuple[list[Proposal], list[tuple[Proposal, str]]]
     return accepted, refused
 
 
-def _load_all(
-    store: Store, drawer: Drawer, build: Callable[[str, Mapping[str, Any]], _Record], warn: Warn | None
-) -> list[_Record]:
-    """One damaged file does not hide the others."""
-    records = []
+def _load_all(store: Store, drawer: Drawer, build: _Build[_Record], warn: Warn | None) -> list[_Record]:
+    """One damaged file does not hide the others. Nor does a newer one, if there is somebody to `warn` of it."""
+    parsed = _parsed.setdefault(store, {})
+    earlier, now = parsed.get(drawer, {}), {}
     for id in store.records(drawer):
         try:
-            records.append(_load(store, drawer, id, build))
-        except Unavailable:
-            raise
+            now[id] = _load(store, drawer, id, build, earlier.get(id))
         except ExperienceError as error:
+            if isinstance(error, Unavailable) or (isinstance(error, _Newer) and not warn):
+                raise
             if warn:
                 warn(str(error))
-    return records
+    parsed[drawer] = now
+    return [each.record for each in now.values()]
 
 
 def _load(
-    store: Store, drawer: Drawer, id: str, build: Callable[[str, Mapping[str, Any]], _Record]
-) -> _Record:
-    what = "change" if drawer == "history" else "proposal"
+    store: Store, drawer: Drawer, id: str, build: _Build[Any], earlier: _Parsed | None = None
+) -> _Parsed:
+    if earlier and isinstance(earlier.record, Change) and earlier.record.finished:
+        return earlier  # It is never written again.
+    what = f"The {'change' if drawer == 'history' else 'proposal'} {id}"
     try:
-        return build(id, decode_record(store.read_record(drawer, id)))
+        data = store.read_record(drawer, id)
+        if earlier and earlier.checksum == hash(data):
+            return earlier
+        fields = typed(json.loads(decode(data)), dict)
+        if typed(fields["format"], int) <= FORMAT:
+            return _Parsed(hash(data), build(id, fields))
     except Unavailable:
         raise
     except ExperienceError as error:
-        raise ExperienceError(f"The {what} {id} cannot be used. {error}") from None
+        raise ExperienceError(f"{what} cannot be used. {error}") from None
     except (KeyError, TypeError, ValueError, RecursionError):
-        raise ExperienceError(
-            f"The {what} {id} is damaged. Restore or delete {id}.json in proposals/."
-        ) from None
+        raise ExperienceError(f"{what} is damaged. Restore or delete {DRAWERS[drawer]}/{id}.json.") from None
+    raise _Newer(f"{what} was written by a newer experience-loader. Upgrade to open it.")

@@ -8,10 +8,9 @@ from typing import Any, NamedTuple, TypeVar
 from experience_loader.errors import ExperienceError
 from experience_loader.format.text import shorten
 from experience_loader.library import Library, source_of
-from experience_loader.proposals.draft import digest
 from experience_loader.proposals.files import Files
 from experience_loader.proposals.outlook import effects, findings
-from experience_loader.proposals.proposal import Edit, Proposal, Replay, timestamp
+from experience_loader.proposals.proposal import Proposal, Replay
 from experience_loader.proposals.records import (
     Change,
     Warn,
@@ -20,6 +19,7 @@ from experience_loader.proposals.records import (
     load_proposals,
     save,
 )
+from experience_loader.proposals.writer import Writer, writing
 from experience_loader.stores.protocol import Store
 
 _Named = TypeVar("_Named", Proposal, Change)
@@ -31,21 +31,27 @@ class Ruling(NamedTuple):
     """Why it was left for a person. Empty if it was accepted."""
 
 
-def pending(library: Library, warn: Warn | None = None) -> list[Proposal]:
+def _quiet(warning: str) -> None:
+    pass
+
+
+def pending(library: Library, warn: Warn = _quiet) -> list[Proposal]:
     return load_proposals(_store(library), "pending", warn)
 
 
-def history(library: Library, warn: Warn | None = None) -> list[Change]:
+def history(library: Library, warn: Warn = _quiet) -> list[Change]:
     """The newest first."""
     return load_changes(_store(library), warn)[::-1]
 
 
 def find_proposals(library: Library, names: Sequence[str]) -> list[Proposal]:
     """Each by its id, the start of its id, or the name of its experience."""
-    waiting, found = pending(library), {}
+    store, found = _store(library), {}
+    ids = set(store.records("pending"))
+    waiting = [] if ids.issuperset(names) else pending(library)
     for name in names:
-        if name in _store(library).records("pending"):
-            found[name] = load_proposal(_store(library), name)  # A damaged one says so here.
+        if name in ids:
+            found[name] = load_proposal(store, name)  # A damaged one says so here.
             continue
         fitting = _named(waiting, name, "pending proposal", "review list")
         if len(fitting) > 1:
@@ -78,37 +84,34 @@ def attach_replay(library: Library, proposal: Proposal, replay: Replay) -> Propo
 
 def accept(library: Library, proposals: Iterable[Proposal], *, only_clean: bool = False) -> list[Ruling]:
     """Apply each proposal that is in no conflict. `only_clean` is the rule of `--accept`."""
-    store, rulings = _store(library), []
-    with store.writing():
-        writer, waiting = _Writer(store), set(store.records("pending"))
+    rulings = []
+    with writing(library) as writer:
         for proposal in proposals:
-            reasons = [
-                f"Conflict: {conflict} Nothing was overwritten. Propose it again, or reject it."
-                for conflict in writer.files.conflicts(proposal.edits)[:1]
-            ]
-            if proposal.id not in waiting:
-                reasons = ["It is no longer pending."]
-            elif only_clean:
+            reasons = _reasons_to_leave(writer, proposal)
+            if only_clean and proposal.id in writer.pending:
                 reasons += objections(library, proposal)
             if not reasons:
-                writer.commit(proposal.id, proposal.name, proposal.edits, proposal=proposal)
-                store.write_record("pending", proposal.id, None)
-                waiting.remove(proposal.id)
+                writer.accept(proposal)
             rulings.append(Ruling(proposal, reasons))
-    source_of(library).catalog.shelf(fresh=True)
     return rulings
 
 
-def commit(library: Library, proposal: Proposal) -> Change:
-    """Apply a reviewer's own change, which never waited. It is in the history like any other."""
-    store = _store(library)
-    with store.writing():
-        writer = _Writer(store)
+def accept_one(library: Library, proposal: Proposal) -> Change:
+    """As `accept`, but a reason to leave it is an error."""
+    with writing(library) as writer:
+        if reasons := _reasons_to_leave(writer, proposal):
+            raise ExperienceError(reasons[0])
+        return writer.accept(proposal)
+
+
+def commit(library: Library, proposal: Proposal, *, replaces: str = "") -> Change:
+    """Apply a reviewer's own change, which never waited. It `replaces` the pending proposal of that id."""
+    with writing(library) as writer:
         if conflicts := writer.files.conflicts(proposal.edits):
             raise ExperienceError(f"Conflict: {conflicts[0]} Nothing was written.")
-        change = writer.commit(proposal.id, proposal.name, proposal.edits, proposal=proposal)
-    source_of(library).catalog.shelf(fresh=True)
-    return change
+        change = writer.accept(proposal)
+        writer.withdraw(replaces)
+        return change
 
 
 def accept_clean(library: Library, proposals: Iterable[Proposal]) -> list[Ruling]:
@@ -120,7 +123,9 @@ def objections(library: Library, proposal: Proposal) -> list[str]:
     """Why `--accept` would leave a proposal for a person."""
     reasons = [f"Lint: {problem}" for problem in findings(library, proposal)]
     if proposal.replay and (stopped := proposal.replay.right_calls_stopped):
-        reasons.append(f"Replay: it stops {stopped:,} accepted call(s) in runs that passed.")
+        reasons.append(
+            f"Replay: it stops {stopped:,} of the calls that the tool accepted in runs that passed."
+        )
     elif proposal.replay and proposal.replay.other_stops >= proposal.replay.accepted_calls >= 2:
         reasons.append(
             f"Replay: it stops all {proposal.replay.accepted_calls:,} calls that the tool accepted."
@@ -130,85 +135,45 @@ def objections(library: Library, proposal: Proposal) -> list[str]:
 
 def reject(library: Library, proposals: Iterable[Proposal]) -> None:
     """A rejected proposal is kept, so that the same is not proposed again."""
-    store = _store(library)
-    with store.writing():
-        waiting = set(store.records("pending"))
+    with writing(library) as writer:
         for proposal in proposals:
-            if proposal.id not in waiting:
+            if proposal.id in writer.pending:
+                writer.reject(proposal)
+            elif proposal.id not in writer.store.records("rejected"):
                 raise ExperienceError(f"The proposal {proposal.id} is no longer pending.")
-            save(store, "rejected", proposal)
-            store.write_record("pending", proposal.id, None)
+
+
+def restore(library: Library, proposal: Proposal) -> None:
+    """Let a proposal that was rejected, or accepted and reverted, wait again."""
+    with writing(library) as writer:
+        writer.propose(proposal)
+        writer.store.write_record("rejected", proposal.id, None)
 
 
 def revert(library: Library, change: Change) -> Change:
     """Put back the bytes from before a change. That is a change too, which can be reverted in turn."""
-    store = _store(library)
-    edits = [
-        Edit(edit.kind, edit.name, edit.after, edit.before) for edit in change.edits if edit.action != "keep"
-    ]
-    with store.writing():
-        writer = _Writer(store)
-        if conflicts := writer.files.conflicts(edits):
+    with writing(library) as writer:
+        # After an interrupted `revert NAME`, the name stands for that revert, and must not turn it around.
+        if (resumed := writer.resumed) and resumed.reverts and change.id in (resumed.reverts, resumed.id):
+            return resumed
+        if conflicts := writer.files.conflicts(change.undoing):
             raise ExperienceError(
                 f"Conflict: {conflicts[0]} Revert the later changes first (see `history`), or edit it by hand."
             )
-        id = digest(["revert", change.id])[:10]
-        if all(writer.files.read(edit) == edit.after for edit in edits) and not writer.was_interrupted(id):
+        if writer.files.are_done(change.undoing):
             raise ExperienceError(
                 f"There is nothing to revert: the files are as they were before {change.id}."
             )
-        undoing = writer.commit(id, change.name, edits, reverts=change.id)
-    source_of(library).catalog.shelf(fresh=True)
-    return undoing
+        return writer.revert(change)
 
 
-class _Writer:
-    """Use inside `Store.writing`."""
-
-    def __init__(self, store: Store) -> None:
-        self.files = Files(store)
-        self._store = store
-        self._changes = {change.id: change for change in load_changes(store)}
-        self._ids = set(store.records("history"))
-        self._number = max((change.number for change in self._changes.values()), default=0)
-
-    def was_interrupted(self, id: str) -> bool:
-        return self._free(id) in self._changes
-
-    def commit(
-        self,
-        id: str,
-        name: str,
-        edits: Sequence[Edit],
-        *,
-        proposal: Proposal | None = None,
-        reverts: str | None = None,
-    ) -> Change:
-        done = self._changes.get(id)
-        if proposal and done and done.finished and all(self.files.read(edit) == edit.after for edit in edits):
-            return done  # Only the proposal was left to remove.
-        self._number += 1
-        change = Change(
-            id=self._free(id),
-            number=self._number,
-            at=timestamp(),
-            name=name,
-            edits=edits,
-            proposal=proposal,
-            reverts=reverts,
-        )
-        save(self._store, "history", change)  # The old text is safe before any of it is replaced.
-        self.files.apply(edits)
-        change = self._changes[change.id] = replace(change, finished=True)
-        self._ids.add(change.id)
-        save(self._store, "history", change)
-        return change
-
-    def _free(self, id: str) -> str:
-        """The id itself, unless the same was done before. An interrupted change keeps its entry."""
-        while id in self._ids and (id not in self._changes or self._changes[id].finished):
-            id = digest(id)[:10]
-        return id
+def _reasons_to_leave(writer: Writer, proposal: Proposal) -> list[str]:
+    if proposal.id not in writer.pending and not (writer.resumed and writer.resumed.is_of(proposal)):
+        return ["It is no longer pending."]
+    return [
+        f"Conflict: {conflict} Nothing was overwritten. Propose it again, or reject it."
+        for conflict in writer.files.conflicts(proposal.edits)[:1]
+    ]
 
 
 def _named(items: list[_Named], name: str, what: str, command: str) -> list[_Named]:

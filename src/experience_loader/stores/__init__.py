@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from experience_loader.errors import ExperienceError, did_you_mean
 from experience_loader.stores.folder import FolderStore, find_memories
+from experience_loader.stores.layout import to_system
 from experience_loader.stores.protocol import Store
 
 if TYPE_CHECKING:
@@ -27,18 +28,25 @@ def open_store(location: str | os.PathLike[str], user: str | None) -> Store:
         from experience_loader.stores.postgres import PostgresStore  # It needs an extra.
 
         return PostgresStore(text, user or "default")
-    if text.startswith("openviking") and "://" in text:
+    if is_openviking(text):
         from experience_loader.stores.openviking import OpenVikingStore  # A folder needs no HTTP client.
 
         return OpenVikingStore(text, user)
     if "://" in text:
-        raise ExperienceError(f"A library is a folder or a starter, not a {text.partition('://')[0]} URL.")
-    return FolderStore(*find_memories(Path(text).expanduser(), user))
+        raise ExperienceError(
+            f"A library is a folder, a starter, or a postgresql:// or openviking+http:// URL, "
+            f"not a {text.partition('://')[0]} URL."
+        )
+    return FolderStore(*find_memories(Path(to_system(text)).expanduser(), user))
 
 
 def is_postgres(location: str) -> bool:
     """Also as hosts and SQLAlchemy spell it, and near misses: an error about a folder would show the password."""
     return bool(re.match(r"\s*(postgres(ql)?(\+\w+)?:/|(\w+=\S*\s+)*password=)", location, re.IGNORECASE))
+
+
+def is_openviking(location: str) -> bool:
+    return location.startswith("openviking") and "://" in location
 
 
 def database_of(store: Store) -> "Database | None":

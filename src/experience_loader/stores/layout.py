@@ -1,6 +1,8 @@
 """What the path of a file in a memories folder says that it is."""
 
+import os
 import re
+import sys
 
 from experience_loader.errors import ExperienceError
 from experience_loader.stores.protocol import Drawer
@@ -12,6 +14,7 @@ DRAWERS: dict[Drawer, str] = {
 }
 LOCK = "proposals/.lock"
 RECORD = re.compile(r"([\w-]+)\.json", re.ASCII)
+_LOCALE_IS_ASCII = sys.getfilesystemencoding() == "ascii"
 _ESCAPING = re.compile(r"\A[A-Za-z]:|[\\\0]|(?:\A|/)\.{0,2}(?:/|\Z)")
 # Any other hidden file is not the library's: it may be a secret, a lock or part of a repository.
 _HIDDEN_BUT_OURS = (
@@ -22,6 +25,15 @@ _HIDDEN_BUT_OURS = (
     ".gitignore",
     ".gitkeep",
 )
+
+
+def to_system(path: str) -> str:
+    """A path as the system takes it. Where the locale knows only ASCII, names on disk are still UTF-8."""
+    return os.fsdecode(path.encode(errors="surrogateescape")) if _LOCALE_IS_ASCII else path
+
+
+def from_system(path: str) -> str:
+    return os.fsencode(path).decode(errors="surrogateescape") if _LOCALE_IS_ASCII else path
 
 
 def is_hidden(name: str) -> bool:

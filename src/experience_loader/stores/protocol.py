@@ -3,10 +3,15 @@
 from contextlib import AbstractContextManager
 from typing import Literal, Protocol
 
+from experience_loader.errors import Unavailable
 from experience_loader.format.uris import Kind
 
 Drawer = Literal["pending", "rejected", "history"]
 """Where a record of review lies: a proposal that waits, one that was turned down, or a change that was made."""
+
+
+class Unwritable(Unavailable):
+    """The disk is full or read-only. Unlike after a lost connection, the write is known not to have been made."""
 
 
 class Store(Protocol):

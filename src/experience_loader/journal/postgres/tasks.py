@@ -5,7 +5,14 @@ from datetime import timedelta
 
 from experience_loader.events import Event, decode_event, encode_event
 from experience_loader.format.text import encodable
-from experience_loader.journal.log import StoredTask, gone_task, task_lifetime, unknown_task
+from experience_loader.journal.log import (
+    USER_MESSAGE,
+    StoredTask,
+    gone_task,
+    requests_in,
+    task_lifetime,
+    unknown_task,
+)
 from experience_loader.stores.postgres.database import Database
 
 _TASK = "FROM experience_loader.tasks WHERE owner = %s AND id = %s"
@@ -14,6 +21,9 @@ _SWEEP = """DELETE FROM experience_loader.tasks WHERE key IN (
 _READ = """SELECT length, type, fields FROM experience_loader.tasks
     LEFT JOIN experience_loader.events ON task = key AND position >= %s
     WHERE key = %s AND expires > now() ORDER BY position"""
+_REQUESTS = """SELECT id, (
+        SELECT fields FROM experience_loader.events WHERE task = key AND type = %s ORDER BY position LIMIT 1)
+    FROM experience_loader.tasks WHERE owner = %s AND expires > now()"""
 _APPEND = """WITH task AS (
         UPDATE experience_loader.tasks SET length = length + 1, updated = now(), expires = now() + %s
         WHERE key = %s RETURNING key, length)
@@ -53,6 +63,10 @@ class PostgresJournal:
             StoredTask(id.decode(), created.timestamp(), updated.timestamp(), expires.timestamp(), length)
             for id, created, updated, expires, length in self._database.query(select, self._user)
         ]
+
+    def requests(self) -> dict[str, str]:
+        rows = self._database.query(_REQUESTS, USER_MESSAGE, self._user)
+        return requests_in((id.decode(), fields) for id, fields in rows)
 
     def delete(self, task_id: str) -> None:
         self._database.query(f"DELETE {_TASK}", *self._named(task_id))

@@ -173,8 +173,10 @@ def _trajectory(path: str) -> str | None:
 
 
 def _folder_name(text: str) -> str:
-    """The server chose the text, so it must not be able to name another folder."""
-    return quote(text, safe="@") if text.strip(".") else f"_{text}"
+    """The server chose the text. It must name a folder of its own, also where letter case does not count."""
+    name = quote(text, safe="@")
+    is_plain = text == text.lower() and not name.endswith(".") and is_safe_name(name)
+    return name if is_plain else f"_{name[:100]}_{_digest(text)[:8]}"
 
 
 def _digest(text: str) -> str:

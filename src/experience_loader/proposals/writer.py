@@ -1,0 +1,146 @@
+"""Makes changes to a library, each with its entry in the history, so that none stays half made.
+
+A change that fails is undone. One whose process was killed is finished by the next writer.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+
+from experience_loader.errors import ExperienceError, Unavailable
+from experience_loader.library import Library, source_of
+from experience_loader.proposals.draft import digest
+from experience_loader.proposals.files import Files
+from experience_loader.proposals.proposal import Edit, Proposal, timestamp
+from experience_loader.proposals.records import Change, load_changes, save
+from experience_loader.stores.protocol import Store, Unwritable
+
+
+@contextmanager
+def writing(library: Library) -> Iterator["Writer"]:
+    """Keeps other writers out, and finishes what the last one left."""
+    catalog = source_of(library).catalog
+    with catalog.store.writing():
+        yield Writer(catalog.store)
+    catalog.shelf(fresh=True)
+
+
+class Writer:
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self.files = Files(store)
+        self.pending = set(store.records("pending"))
+        changes = load_changes(store)
+        self._changes = {change.id: change for change in changes}
+        self._ids = set(store.records("history"))
+        """Those of damaged entries too."""
+        self._number = changes[-1].number if changes else 0
+        self.resumed = self._changes[changes[-1].id] if changes and self._resume(changes[-1]) else None
+        """The change that was found interrupted, and is now finished."""
+        for id in self.pending.intersection(store.records("rejected")):
+            self.withdraw(id)
+
+    def propose(self, proposal: Proposal) -> None:
+        save(self.store, "pending", proposal)
+        self.pending.add(proposal.id)
+
+    def accept(self, proposal: Proposal) -> Change:
+        change = self._already_made(proposal) or self._make(
+            proposal.id, proposal.name, proposal.edits, proposal=proposal
+        )
+        self.withdraw(proposal.id)
+        return change
+
+    def reject(self, proposal: Proposal) -> None:
+        save(self.store, "rejected", proposal)
+        self.withdraw(proposal.id)
+
+    def revert(self, change: Change) -> Change:
+        return self._make(digest(["revert", change.id])[:10], change.name, change.undoing, reverts=change.id)
+
+    def withdraw(self, id: str) -> None:
+        if id in self.pending:
+            self.store.write_record("pending", id, None)
+            self.pending.remove(id)
+
+    def _already_made(self, proposal: Proposal) -> Change | None:
+        for change in (self.resumed, self._changes.get(proposal.id)):
+            if change and change.finished and change.is_of(proposal) and self.files.are_done(change.edits):
+                return change
+        return None
+
+    def _make(
+        self,
+        id: str,
+        name: str,
+        edits: Sequence[Edit],
+        *,
+        proposal: Proposal | None = None,
+        reverts: str | None = None,
+    ) -> Change:
+        self._number += 1
+        change = Change(
+            id=self._free(id),
+            number=self._number,
+            at=timestamp(),
+            name=name,
+            edits=edits,
+            proposal=proposal,
+            reverts=reverts,
+        )
+        save(self.store, "history", change)  # The old text is safe before any of it is replaced.
+        return self._finish(change)
+
+    def _finish(self, change: Change) -> Change:
+        written, finished = [], replace(change, finished=True)
+        try:
+            for edit in sorted(change.edits, key=_keeping_links_whole):
+                if self.files.write(edit):
+                    written.append(edit)
+            save(self.store, "history", finished)
+        except ExperienceError as error:
+            # A server that did not answer may have made the last write, so then the only way is forward.
+            if isinstance(error, Unwritable) or not isinstance(error, Unavailable):
+                self._undo(change, written)
+            raise
+        self._changes[change.id] = finished
+        self._ids.add(change.id)
+        return finished
+
+    def _undo(self, change: Change, written: list[Edit]) -> None:
+        """If this fails too, the entry stays for the next writer. So does one that an earlier writer began."""
+        with suppress(ExperienceError):
+            for edit in reversed(written):
+                self.files.write(edit.reversed())
+            if change.id not in self._ids:
+                self.store.write_record("history", change.id, None)
+
+    def _resume(self, latest: Change) -> bool:
+        """Only the latest change can be: by a later one, or by hand, someone has gone on from where it stopped."""
+        # A change has its proposal's id only the first time that the same edits are made.
+        ids = {latest.id, replace(latest.proposal, id="").id} if latest.proposal and self.pending else set()
+        if (latest.finished and not ids & self.pending) or self.files.conflicts(latest.edits):
+            return False
+        if not latest.finished:
+            try:
+                self._finish(latest)
+            except Unavailable:
+                raise
+            except ExperienceError:  # One file that the store refuses must not stop every later change.
+                return False
+        elif not self.files.are_done(latest.edits):
+            return False  # It was taken out by hand, and proposed anew.
+        for id in ids:
+            self.withdraw(id)
+        return True
+
+    def _free(self, id: str) -> str:
+        """The id itself, unless the same was done before. An interrupted change keeps its entry."""
+        while id in self._ids and (id not in self._changes or self._changes[id].finished):
+            id = digest(id)[:10]
+        return id
+
+
+def _keeping_links_whole(edit: Edit) -> bool:
+    """Experiences are written before cases, and deleted after them."""
+    return (edit.kind == "cases") != (edit.after is None)
