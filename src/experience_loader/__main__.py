@@ -4,7 +4,13 @@ import sys
 
 
 def main() -> int:
-    arguments = sys.argv[1:]
+    try:
+        return _run(sys.argv[1:])
+    except KeyboardInterrupt:
+        return 130
+
+
+def _run(arguments: list[str]) -> int:
     # A hook runs before every tool call, so it does not wait for the command-line library to load.
     if arguments[:1] == ["hook"] and not {"-h", "--help"} & set(arguments):
         from experience_loader.integrations.coding import hook

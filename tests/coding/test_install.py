@@ -234,30 +234,30 @@ def test_an_edited_skill_is_not_lost_and_a_shared_one_stays(cli, project):
 
 def test_doctor_says_what_to_do(cli, monkeypatch, tmp_path):
     def findings(code):
-        return {each["check"]: each for each in json.loads(cli("doctor", "--json", code=code))["checks"]}
+        return {each["part"]: each for each in json.loads(cli("doctor", "--json", code=code))["findings"]}
 
-    assert "init" in findings(1)["library"]["detail"]
+    assert "init" in findings(1)["library"]["message"]
     assert "install" in findings(1)["clients"]["fix"]
     cli("init", "--starter", "coding")
     cli("install", "claude-code")
     healthy = dict.fromkeys(["library", "model", "index", "stored tasks", "claude-code"], "ok")
-    assert {check: each["status"] for check, each in findings(0).items()} == healthy
+    assert {part: each["level"] for part, each in findings(0).items()} == healthy
 
     cli("install", "claude-code", "--global")
     cli("install", "codex")
     monkeypatch.delenv("EXPERIENCE_ENCODER")
     monkeypatch.setenv("EXPERIENCE_MODELS", str(tmp_path / "no models"))
     found = findings(0)
-    assert "twice" in found["claude-code"]["detail"]
+    assert "twice" in found["claude-code"]["message"]
     assert "/hooks" in found["codex"]["fix"]
-    assert "not on disk" in found["model"]["detail"]
+    assert "not on disk" in found["model"]["message"]
 
     save(".cursor/mcp.json", {"mcpServers": {"experience-loader": {"command": "/moved/experience-loader"}}})
     save(".experience/experiences/bad.md", "## Situation\n- x `when: 1 +`")
     Path(".codex/hooks.json").unlink()
     found = findings(1)
-    assert "/moved/experience-loader" in found["cursor"]["detail"]
-    assert "PreToolUse hook" in found["codex"]["detail"]
+    assert "/moved/experience-loader" in found["cursor"]["message"]
+    assert "PreToolUse hook" in found["codex"]["message"]
     assert "lint" in found["library"]["fix"]
 
 

@@ -72,10 +72,8 @@ def test_results_and_exceptions(run_call, library):
     task = library.task()
     functions = {"when": lambda: {"day": datetime.date(2024, 5, 15), "city": "東京"}, "fail": lambda: 1 / 0}
     assert run_call(task, "when", "", functions).text == '{"day": "2024-05-15", "city": "東京"}'
-    assert run_call(task, "fail", None, functions) == (
-        "Error: ZeroDivisionError: division by zero",
-        True,
-        False,
+    assert run_call(task, "fail", None, functions) == loop.CallResult(
+        "Error: ZeroDivisionError: division by zero", is_error=True
     )
     assert calls_of(task) == [("when", True), ("fail", False)]
 

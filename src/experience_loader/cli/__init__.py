@@ -1,56 +1,70 @@
 """The `experience-loader` command."""
 
 import importlib
-import io
-import sys
 
 import click
 
-from experience_loader.cli.output import plain
-from experience_loader.errors import ExperienceError
+from experience_loader.cli import streams
+from experience_loader.cli.output import note
+from experience_loader.errors import ExperienceError, did_you_mean
 
-# Each command's module, which is imported only when the command runs.
-_COMMANDS = {
-    "demo": "demo",
-    "init": "scaffold",
-    "new": "scaffold",
-    "list": "browse",
-    "search": "browse",
-    "read": "browse",
-    "check": "check",
-    "lint": "lint",
-    "replay": "replay",
-    "tasks": "tasks",
-    "learn": "learn",
-    "review": "review",
-    "history": "history",
-    "revert": "history",
-    "stats": "stats",
-    "import": "exchange",
-    "export": "exchange",
-    "copy": "copy",
-    "serve": "serve",
-    "keys": "keys",
-    "ui": "ui",
-    "mcp": "mcp",
-    "proxy": "proxy",
-    "install": "install",
-    "uninstall": "install",
-    "doctor": "doctor",
-    "hook": "hook",
+# The sections of --help, with each command's module, which is imported only when the command runs.
+_SECTIONS = {
+    "Write a library": {"demo": "demo", "init": "scaffold", "new": "scaffold", "lint": "lint"},
+    "Try it": {"list": "browse", "search": "browse", "read": "browse", "check": "check", "replay": "replay"},
+    "Put it in an agent": {
+        "mcp": "mcp",
+        "proxy": "proxy",
+        "install": "install",
+        "uninstall": "install",
+        "doctor": "doctor",
+        "hook": "hook",
+    },
+    "Learn and review": {
+        "learn": "learn",
+        "review": "review",
+        "history": "history",
+        "revert": "history",
+        "tasks": "tasks",
+        "stats": "stats",
+        "ui": "ui",
+    },
+    "Share it": {
+        "import": "exchange",
+        "export": "exchange",
+        "copy": "copy",
+        "serve": "serve",
+        "keys": "keys",
+    },
 }
+_MODULES = {name: module for section in _SECTIONS.values() for name, module in section.items()}
 
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_COMMANDS)
+        return list(_MODULES)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _COMMANDS:
+        if cmd_name in _MODULES:
+            return _load(cmd_name)
+        if ctx.resilient_parsing:  # Shell completion.
             return None
-        module = importlib.import_module(f"{__name__}.{_COMMANDS[cmd_name]}")
-        command: click.Command = getattr(module, f"{cmd_name}_command")
-        return command
+        raise click.UsageError(f"No such command {cmd_name!r}.{did_you_mean(cmd_name, _MODULES)}")
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, _MODULES))
+        for title, names in _SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl(
+                    [(name.ljust(width), _load(name).get_short_help_str(80)) for name in names]
+                )
+
+
+def _load(name: str) -> click.Command:
+    command: click.Command = getattr(
+        importlib.import_module(f"{__name__}.{_MODULES[name]}"), f"{name}_command"
+    )
+    return command
 
 
 @click.group("experience-loader", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -60,23 +74,38 @@ def commands() -> None:
 
 
 def main(arguments: list[str] | None = None) -> int:
-    """Any failure that is the input's fault is one line on stderr."""
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(encoding="utf-8", errors="replace")
-    try:
-        return int(commands.main(arguments, "experience-loader", standalone_mode=False) or 0)
-    except click.exceptions.NoArgsIsHelpError as error:
-        error.show()
-        return error.exit_code
-    except click.ClickException as error:
-        return _fail(error.format_message(), error.exit_code)
-    except (ExperienceError, OSError) as error:
-        return _fail(str(error), 1)
-    except click.Abort:
-        return 130
+    """Any failure that is not our own fault is one line on stderr."""
+    with streams.prepared():
+        try:
+            return int(commands.main(arguments, "experience-loader", standalone_mode=False) or 0)
+        except click.exceptions.NoArgsIsHelpError as error:
+            note(error.format_message())
+            return error.exit_code
+        except click.ClickException as error:
+            return _fail(error.format_message(), error.exit_code)
+        except ExperienceError as error:
+            return _fail(str(error))
+        except OSError as error:
+            return _fail(_cause(error))
+        except RuntimeError as error:
+            if isinstance(error, click.Abort):
+                return 130
+            if "home directory" not in str(error):  # pathlib has no exception of its own for this.
+                raise
+            return _fail(
+                "The home folder is unknown. Set HOME, or name folders in full, with EXPERIENCE_STATE and "
+                "EXPERIENCE_CACHE among them."
+            )
 
 
-def _fail(message: str, exit_code: int) -> int:
-    click.echo(f"Error: {plain(' '.join(message.splitlines()))}", err=True)
+def _cause(error: OSError) -> str:
+    if error.filename:
+        return f"{error.filename}: {error.strerror}."
+    if isinstance(error, FileNotFoundError) and error.errno:  # From os.getcwd.
+        return "The current folder no longer exists."
+    return f"{error.strerror or error}."
+
+
+def _fail(message: str, exit_code: int = 1) -> int:
+    note(f"Error: {' '.join(message.splitlines())}")
     return exit_code

@@ -1,15 +1,16 @@
 """`list`, `search` and `read`."""
 
 from collections import Counter
-from contextlib import suppress
 
 import click
 
 from experience_loader.cli import options
-from experience_loader.cli.output import COLOURS, show, show_json, show_table, warn
-from experience_loader.errors import ExperienceError
-from experience_loader.format.case import parse_case
-from experience_loader.library import Library, resume_task, source_of
+from experience_loader.cli.output import show, show_json, show_table, warn_all
+from experience_loader.format.case import Case
+from experience_loader.format.experience import Experience
+from experience_loader.library import Library, source_of
+from experience_loader.stores.protocol import Store
+from experience_loader.stores.shelf import Shelf
 
 
 @click.command("list")
@@ -19,54 +20,67 @@ def list_command(library: Library, as_json: bool) -> None:
     """List the experiences."""
     catalog = source_of(library).catalog
     shelf = catalog.shelf()
-    cases: Counter[str] = Counter()
-    for name in catalog.store.listing("cases"):
-        with suppress(ExperienceError):
-            cases.update(shelf.linked(parse_case(name, catalog.store.read("cases", name)))[0])
-    rows = [
-        {
-            "name": name,
-            "uri": shelf.uri(name),
-            "status": "active"
-            if name in shelf.active
-            else experience.status
-            if experience.is_retired
-            else "superseded",
-            "cases": cases[name],
-            "checks": sum(clause.check is not None for clause in experience.clauses),
-            "tools": list(experience.tools),
-            "situation": experience.situation,
-        }
-        for name, experience in shelf.experiences.items()
-    ]
-    warnings = [str(problem) for problem in shelf.unreadable.values()]
+    cases, unreadable = _case_counts(catalog.store, shelf)
+    warnings = [*map(str, shelf.unreadable.values()), *unreadable]
+    experiences = shelf.experiences.values()
     if as_json:
-        show_json({"experiences": rows, "warnings": warnings})
-        return
-    if rows:
-        table = [
-            (row["name"], row["status"], row["cases"], row["checks"], ", ".join(experience.tools))
-            for row, experience in zip(rows, shelf.experiences.values(), strict=True)
+        listed = [
+            {
+                "name": each.name,
+                "uri": shelf.uri(each.name),
+                "status": _status(each, shelf),
+                "cases": cases[each.name],
+                "checks": _checks(each),
+                "tools": list(each.tools),
+                "situation": each.situation,
+            }
+            for each in experiences
         ]
-        show_table(("experience", "status", "cases", "checks", "tools"), table)
+        show_json({"experiences": listed, "warnings": warnings})
+        return
+    if experiences:
+        rows = [
+            (each.name, _status(each, shelf), cases[each.name], _checks(each), ", ".join(each.tools))
+            for each in experiences
+        ]
+        show_table(("experience", "status", "cases", "checks", "tools"), rows)
     else:
         show("The library has no experiences yet. Start one with `experience-loader new NAME`.")
-    for warning in warnings:
-        warn(warning)
+    warn_all(warnings)
+
+
+def _case_counts(store: Store, shelf: Shelf) -> tuple[Counter[str], list[str]]:
+    """How many cases link each experience, and why any case could not be counted."""
+    from experience_loader.search.cases import CaseFiles  # It keeps them parsed between commands.
+
+    cases = CaseFiles(store)
+    cases.refresh(fresh=True)
+    files = cases.files.values()
+    counts = Counter(name for file in files if isinstance(file, Case) for name in shelf.linked(file)[0])
+    return counts, sorted(str(file) for file in files if not isinstance(file, Case))
+
+
+def _status(experience: Experience, shelf: Shelf) -> str:
+    if experience.name in shelf.active:
+        return "active"
+    return experience.status if experience.is_retired else "superseded"
+
+
+def _checks(experience: Experience) -> int:
+    return sum(clause.check is not None for clause in experience.clauses)
 
 
 @click.command("search")
 @click.argument("query", nargs=-1, required=True)
-@click.option("--limit", type=int, default=10, show_default=True, help="At most this many candidates.")
-@options.task
+@click.option(
+    "--limit", type=int, metavar="N", default=10, show_default=True, help="At most this many candidates."
+)
 @options.encoder
 @options.library
 @options.as_json
-def search_command(
-    library: Library, query: tuple[str, ...], limit: int, task_id: str | None, as_json: bool
-) -> None:
+def search_command(library: Library, query: tuple[str, ...], limit: int, as_json: bool) -> None:
     """Find the experiences for a task, as the agent would."""
-    result = (resume_task(library, task_id) if task_id else library).search(" ".join(query), limit)
+    result = library.search(" ".join(query), limit=limit)
     if as_json:
         show_json(result.to_dict())
         return
@@ -76,25 +90,21 @@ def search_command(
         for experience in candidate["experiences"]:
             show(experience["name"], indent=3, bold=True)
             show(experience["situation"].replace(" - ", "\n- "), indent=5, wrap=True)
-            if "status" in experience:
-                show(experience["verdict"], indent=5, colour=COLOURS[experience["status"]], wrap=True)
         if not candidate["experiences"]:
             show("(this case links no experience)", indent=3)
         show()
     for line in filter(None, (result.hint, *result.notes)):
         show(line, colour="yellow", wrap=True)
-    for warning in result.warnings:
-        warn(warning)
+    warn_all(result.warnings)
 
 
 @click.command("read")
 @click.argument("experience")
-@options.task
 @options.library
 @options.as_json
-def read_command(library: Library, experience: str, task_id: str | None, as_json: bool) -> None:
+def read_command(library: Library, experience: str, as_json: bool) -> None:
     """Print an experience, given its name or URI."""
-    text = (resume_task(library, task_id) if task_id else library).read(experience)
+    text = library.read(experience)
     if as_json:
         shelf, found = source_of(library).experience(experience)
         show_json({"name": found.name, "uri": shelf.uri(found.name), "content": text})

@@ -6,7 +6,7 @@ from experience_loader.cli import options
 from experience_loader.cli.output import COLOURS, show, show_json
 from experience_loader.gate.evidence import describe_values
 from experience_loader.gate.verdicts import Verdict, describe_gaps, findings_of
-from experience_loader.library import Library, resume_task, uncounted
+from experience_loader.library import Library, uncounted
 
 
 @click.command("check")
@@ -22,7 +22,6 @@ from experience_loader.library import Library, resume_task, uncounted
 @click.option("--stated", multiple=True, metavar="NAME=VALUE", help="Something that the user said.")
 @click.option("--args", multiple=True, metavar="NAME=VALUE", help="The arguments of a call to test.")
 @click.option("--host", multiple=True, metavar="NAME=VALUE", help="A fact that the host would supply.")
-@options.task
 @options.now
 @options.library
 @options.as_json
@@ -34,7 +33,6 @@ def check_command(
     stated: tuple[str, ...],
     args: tuple[str, ...],
     host: tuple[str, ...],
-    task_id: str | None,
     now: str | None,
     as_json: bool,
 ) -> None:
@@ -44,11 +42,7 @@ def check_command(
     experience-loader check change_flights --library starter:airline \\
         --observe get_reservation_details reservation_id=ZFA04Y @reservation.json
     """
-    if task_id:
-        resume_task(library, task_id)  # A mistyped id is an error, not a new task.
-    task = (library if task_id else uncounted(library)).task(
-        id=task_id, now=now, host=options.fields("--host", host)
-    )
+    task = uncounted(library).task(now=now, host=options.fields("--host", host))
     for tool, given, returned in observe:
         task.observe(tool, options.fields("--observe's ARGS", (given,)), options.text_or_file(returned))
     result = task.check(

@@ -8,7 +8,7 @@ import click
 from experience_loader.cli import options
 from experience_loader.cli.output import count, show, show_json
 from experience_loader.errors import ExperienceError
-from experience_loader.stores import is_postgres, open_store
+from experience_loader.stores import open_store
 from experience_loader.stores.copy import copy_library
 from experience_loader.stores.folder import FolderStore
 from experience_loader.stores.layout import LOCK
@@ -17,26 +17,27 @@ from experience_loader.stores.layout import LOCK
 @click.command("copy")
 @click.argument("source", metavar="FROM")
 @click.argument("target", metavar="TO")
-@click.option("--user", help="Whose library, on both sides.")
-@click.option("--to-user", help="Whose it becomes, if not the same user's.")
+@click.option("--user", metavar="NAME", help="Whose library, on both sides.")
+@click.option("--to-user", metavar="NAME", help="Whose it becomes, if not the same user's.")
 @options.as_json
 def copy_command(source: str, target: str, user: str | None, to_user: str | None, as_json: bool) -> None:
-    """Copy a library, with its settings, proposals and history, to a folder or a server.
+    """Copy a library to a folder or a server.
 
-    Nothing is overwritten or deleted. Run it again to finish a copy that was interrupted.
+    Its settings, proposals and history go too. Nothing is overwritten or deleted. Run it again to finish a copy
+    that was interrupted.
     """
     giving = open_store(source, user)
     if not (giving.listing("experiences") or giving.listing("cases") or giving.read_settings()):
         raise ExperienceError(f"{giving.identity} has no library of the user {giving.user!r} to copy.")
     if (
         isinstance(giving, FolderStore)
-        and _is_folder(target)
+        and options.is_folder(target)
         and giving.root in Path(target).expanduser().resolve().parents
     ):
         raise ExperienceError(
             f"{target} lies inside the library that is to be copied. Choose a folder beside it."
         )
-    new_folder = _begin_folder(target) if _is_folder(target) else None
+    new_folder = _begin_folder(target) if options.is_folder(target) else None
     taking = open_store(target, to_user or user)
     result = copy_library(giving, taking)
     if new_folder:
@@ -51,11 +52,6 @@ def copy_command(source: str, target: str, user: str | None, to_user: str | None
             show(f"{file}: {reason}", indent=2)
     if result.left_out:
         raise ExperienceError(f"Left out {count(len(result.left_out), 'file')}. Mend that, and copy again.")
-
-
-def _is_folder(location: str) -> bool:
-    is_other = "://" in location or location.startswith("starter:") or is_postgres(location)
-    return bool(location.strip()) and not is_other
 
 
 def _begin_folder(location: str) -> Path | None:

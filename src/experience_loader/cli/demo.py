@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import click
 
-from experience_loader.cli import options
+from experience_loader.cli import options, streams
 from experience_loader.cli.output import COLOURS, show, show_json
 from experience_loader.gate.guard import Decision
 from experience_loader.library import Library, uncounted
@@ -53,7 +53,7 @@ Scene = Iterator[Step]
 @options.encoder
 @options.as_json
 def demo_command(encoder: str | None, as_json: bool) -> None:
-    """Play a short conversation through the real search, gate, guard and ledger."""
+    """Play a conversation through search, gate, guard and ledger."""
     task = uncounted(Library(_LIBRARY, encoder=encoder)).task(now=_NOW)
     scenes = {
         "Search finds the experience": list(_search(task)),
@@ -143,4 +143,4 @@ def _show_step(step: Step) -> None:
         )
     ]
     label = click.style(step.label.ljust(_LABEL_WIDTH), fg=_COLOURS.get(step.label))
-    click.echo(f"   {label}" + f"\n   {'':{_LABEL_WIDTH}}".join(lines))
+    streams.write_out(f"   {label}" + f"\n   {'':{_LABEL_WIDTH}}".join(lines))

@@ -15,13 +15,17 @@ from experience_loader.integrations.coding.doctor import examine
 @options.encoder
 @options.as_json
 def doctor_command(location: str | None, user: str | None, encoder: str | None, as_json: bool) -> int:
-    """Check the library, the model, the index and the installed clients. Exits with 1 on an error."""
+    """Check the library, the model, the index and the clients.
+
+    Exits with 1 on an error.
+    """
     findings = list(examine(Path.cwd(), location, user, encoder))
-    is_sound = all(finding.status != "error" for finding in findings)
+    is_sound = all(finding.level != "error" for finding in findings)
     if as_json:
-        show_json({"ok": is_sound, "checks": [finding._asdict() for finding in findings]})
-    for finding in () if as_json else findings:
-        show(f"{finding.status:<8}{finding.check}: {finding.detail}", colour=COLOURS.get(finding.status))
-        if finding.fix:
-            show(finding.fix, indent=8)
+        show_json({"ok": is_sound, "findings": [finding._asdict() for finding in findings]})
+    else:
+        for part, level, message, fix in findings:
+            show(f"{level:<8}{part}: {message}", colour=COLOURS.get(level))
+            if fix:
+                show(fix, indent=8)
     return 0 if is_sound else 1

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from experience_loader.cli import options
-from experience_loader.cli.output import count, show, show_json, warn
+from experience_loader.cli.output import count, show, show_json, warn_all
 from experience_loader.errors import ExperienceError
 from experience_loader.learning.importers import accept_imported, import_file, memories_of
 from experience_loader.learning.importers.ovpack import pack_bytes
@@ -21,7 +21,10 @@ _LINES_SHOWN = 20
 @options.library
 @options.as_json
 def import_command(library: Library, file: Path, accept: bool, as_json: bool) -> None:
-    """Propose the entries of an .ovpack, ReMe memories, an ACE playbook or a Kayba skillbook."""
+    """Propose the entries of another store.
+
+    FILE is an .ovpack, ReMe memories, an ACE playbook or a Kayba skillbook.
+    """
     imported = import_file(library, file)
     new, waiting = imported.batch.proposals, imported.batch.waiting
     rulings = accept_imported(library, waiting) if accept else []
@@ -52,8 +55,7 @@ def import_command(library: Library, file: Path, accept: bool, as_json: bool) ->
         _show_some([f"Left {ruling.proposal.name}: {ruling.reasons[0]}" for ruling in left])
     if remaining := len(waiting) - len(accepted):
         show(f"Waiting for review: {remaining:,}. See `experience-loader review list`.")
-    for warning in imported.warnings:
-        warn(warning)
+    warn_all(imported.warnings)
 
 
 def _show_some(lines: list[str]) -> None:
@@ -69,7 +71,7 @@ def _show_some(lines: list[str]) -> None:
 @options.library
 @options.as_json
 def export_command(library: Library, file: Path, force: bool, as_json: bool) -> None:
-    """Write the library's cases and experiences to an .ovpack, which OpenViking imports."""
+    """Write the cases and experiences to an .ovpack, for OpenViking."""
     if file.exists() and not force:
         raise ExperienceError(f"{file} exists. Choose another name, or replace it with --force.")
     store, memories = source_of(library).catalog.store, memories_of(library)
@@ -87,5 +89,4 @@ def export_command(library: Library, file: Path, force: bool, as_json: bool) -> 
         show_json({"file": str(file), "cases": cases, "experiences": experiences, "warnings": warnings})
         return
     show(f"Wrote {count(cases, 'case')} and {count(experiences, 'experience')} to {file}.")
-    for warning in warnings:
-        warn(warning)
+    warn_all(warnings)

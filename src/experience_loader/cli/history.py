@@ -4,7 +4,7 @@ import click
 
 from experience_loader.cli import options
 from experience_loader.cli.diffs import full_option, show_edits
-from experience_loader.cli.output import count, show, show_json, show_table, warn
+from experience_loader.cli.output import count, show, show_json, show_table, warn, warn_all
 from experience_loader.library import Library
 from experience_loader.proposals import review
 from experience_loader.proposals.records import Change
@@ -16,7 +16,10 @@ from experience_loader.proposals.records import Change
 @options.library
 @options.as_json
 def history_command(library: Library, name: str | None, full: bool, as_json: bool) -> None:
-    """List the accepted and reverted changes, the latest first; or show those named, with their diffs."""
+    """List the accepted and reverted changes, the latest first.
+
+    With an ID or an experience's name, show those changes with their diffs.
+    """
     warnings: list[str] = []
     changes = review.history(library, warnings.append)
     changes = review.changes_named(changes, name) if name else changes
@@ -35,16 +38,18 @@ def history_command(library: Library, name: str | None, full: bool, as_json: boo
         show_table(("id", "when", "experience", "files", "change"), rows)
     else:
         show("No change has been made through review yet.")
-    for warning in warnings:
-        warn(warning)
+    warn_all(warnings)
 
 
 @click.command("revert")
-@click.argument("name", metavar="ID")
+@click.argument("name", metavar="ID | EXPERIENCE")
 @options.library
 @options.as_json
 def revert_command(library: Library, name: str, as_json: bool) -> None:
-    """Undo a change from `history`, even a revert. An experience's name means its latest change."""
+    """Undo a change from `history`, even a revert.
+
+    An experience's name means its latest change.
+    """
     change = review.changes_named(review.history(library, warn), name)[0]
     undoing = review.revert(library, change)
     if as_json:

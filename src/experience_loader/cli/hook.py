@@ -9,7 +9,9 @@ from experience_loader.integrations.coding import hook
 @click.command("hook", context_settings={"ignore_unknown_options": True})
 @click.argument("arguments", nargs=-1, type=click.UNPROCESSED, metavar="")
 def hook_command(arguments: tuple[str, ...]) -> int:
-    """Answer one Claude Code or Codex hook event, from stdin. `install` sets this up.
+    """Answer one Claude Code or Codex hook event, from stdin.
+
+    `install` sets this up.
 
     \b
     --client NAME      claude-code or codex.  [default: told from the event]

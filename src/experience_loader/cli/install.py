@@ -48,7 +48,7 @@ def install_command(
     mode: str | None,
     as_json: bool,
 ) -> None:
-    """Add the skill, the MCP server and the hooks to a coding agent's settings."""
+    """Add the skill, the MCP server and the hooks to a coding agent."""
     client = locate(name, None if is_global else Path.cwd())
     earlier = installer.installed_options(client)
     is_typed = click.get_current_context().get_parameter_source("location") is ParameterSource.COMMANDLINE
@@ -69,7 +69,7 @@ def install_command(
 @_dry_run
 @options.as_json
 def uninstall_command(name: str, is_global: bool, dry_run: bool, as_json: bool) -> None:
-    """Take out what `install` added. The library stays."""
+    """Take out what `install` added, and leave the library."""
     project = None if is_global else Path.cwd()
     client = locate(name, project)
     _carry_out(client, installer.plan_uninstall(client, project), [], dry_run, as_json)
@@ -81,8 +81,7 @@ def _from_anywhere(location: str) -> str:
             "A password does not belong in a client's settings. Install without naming the library, "
             "and set EXPERIENCE_LIBRARY where the client runs."
         )
-    is_folder = "://" not in location and not location.startswith("starter:")
-    return Path(location).expanduser().absolute().as_posix() if is_folder else location
+    return Path(location).expanduser().absolute().as_posix() if options.is_folder(location) else location
 
 
 def _library_steps(location: str | None, user: str | None) -> list[str]:

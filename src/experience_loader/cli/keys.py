@@ -1,13 +1,12 @@
 """`keys`: who may use a served library."""
 
 import time
-from datetime import UTC, datetime
 from typing import Any
 
 import click
 
 from experience_loader.cli import options
-from experience_loader.cli.output import show, show_json, show_table, warn
+from experience_loader.cli.output import note, show, show_json, show_table, utc_time, warn
 from experience_loader.errors import ExperienceError
 from experience_loader.folders import nearest_library
 from experience_loader.journal.keys import ROLES, Key, Role, create_key, has_many_users, open_keyring
@@ -20,7 +19,11 @@ def keys_command() -> None:
 
 
 @keys_command.command("add")
-@click.option("--user", help="Whose library the key opens.  [default: the library's only or default user]")
+@click.option(
+    "--user",
+    metavar="NAME",
+    help="Whose library the key opens.  [default: the library's only or default user]",
+)
 @click.option(
     "--role",
     type=click.Choice(ROLES),
@@ -44,7 +47,7 @@ def add(location: str | None, user: str | None, role: Role, name: str, as_json: 
         show_json(_described(key) | {"key": secret})
         return
     whose = f" for {owner}" if owner else ""
-    click.echo(f"Added the {role} key {key.id}{whose}. Keep it now: it cannot be shown again.", err=True)
+    note(f"Added the {role} key {key.id}{whose}. Keep it now: it cannot be shown again.")
     show(secret)
 
 
@@ -96,8 +99,7 @@ def _user_at(location: str, user: str | None) -> str:
 
 
 def _described(key: Key) -> dict[str, Any]:
-    times = {"created": key.created, "revoked": key.revoked}
     return key._asdict() | {
-        name: at and datetime.fromtimestamp(at, UTC).isoformat(timespec="seconds")
-        for name, at in times.items()
+        "created": utc_time(key.created),
+        "revoked": key.revoked and utc_time(key.revoked),
     }

@@ -1,12 +1,13 @@
 """`learn`."""
 
+import os
 import sys
 from pathlib import Path
 
 import click
 
 from experience_loader.cli import options
-from experience_loader.cli.output import count, plain, show, show_json, show_table, warn
+from experience_loader.cli.output import count, note, show, show_json, show_table, warn_all
 from experience_loader.errors import ExperienceError
 from experience_loader.learning.learn import Harvest, Learned, distinct, mine_transcripts, submit
 from experience_loader.learning.llm import questions
@@ -21,11 +22,14 @@ from experience_loader.transcripts import read_conversations
 
 
 @click.command("learn")
-@click.argument("files", nargs=-1, type=click.Path(path_type=Path))
+@click.argument("files", metavar="[FILE]...", nargs=-1, type=click.Path(path_type=Path))
 @click.option("--accept", is_flag=True, help="Take the proposals that lint clean and stop no right call.")
 @click.option("--llm", "reflect", is_flag=True, help="Have a model reflect on the transcripts.")
 @click.option(
-    "--policy", type=click.Path(path_type=Path), help="Have a model turn this document into experiences."
+    "--policy",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="Have a model turn this document into experiences.",
 )
 @click.option("--add-checks", is_flag=True, help="Have a model add checks to the experiences that have none.")
 @click.option(
@@ -39,15 +43,10 @@ from experience_loader.transcripts import read_conversations
     "--llm-model", metavar="NAME", envvar="EXPERIENCE_LLM_MODEL", show_envvar=True, help="Its model."
 )
 @click.option(
-    "--llm-key", metavar="KEY", envvar="EXPERIENCE_LLM_KEY", show_envvar=True, help="Its key, if any."
-)
-@click.option(
     "--llm-timeout",
     metavar="SECONDS",
     type=click.FloatRange(min=0, max=86_400, min_open=True),
     default=300,
-    envvar="EXPERIENCE_LLM_TIMEOUT",
-    show_envvar=True,
     show_default=True,
     help="How long one answer may take.",
 )
@@ -63,12 +62,15 @@ def learn_command(
     add_checks: bool,
     llm_url: str | None,
     llm_model: str | None,
-    llm_key: str | None,
     llm_timeout: float,
     now: str | None,
     as_json: bool,
 ) -> int:
-    """Propose experience from transcripts, with no model unless you ask for one."""
+    """Propose experiences from transcripts or a policy.
+
+    No model is used unless you ask for one. Its key, if any, is read from EXPERIENCE_LLM_KEY.
+    Exits with 1 if the model fails on anything.
+    """
     if not files and (reflect or not (policy or add_checks)):
         raise click.UsageError("Name the transcripts to learn from: experience-loader learn FILE...")
     endpoint = None
@@ -77,8 +79,9 @@ def learn_command(
             raise ExperienceError(
                 "This needs a model. Name its endpoint with --llm-url or EXPERIENCE_LLM_URL."
             )
-        endpoint = Endpoint(llm_url, model=llm_model or "", key=llm_key or "", timeout=llm_timeout)
-    policy_text = options.text_or_file(f"@{policy}") if policy else ""
+        key = os.environ.get("EXPERIENCE_LLM_KEY", "")
+        endpoint = Endpoint(llm_url, model=llm_model or "", key=key, timeout=llm_timeout)
+    policy_text = options.text_of(policy) if policy else ""
     if policy and not policy_text.strip():
         raise ExperienceError(f"{policy} is empty.")
     ensure_writable(library)
@@ -104,8 +107,8 @@ def learn_command(
     learned = submit(library, harvest, conversations, now=now, accept=accept)
 
     warnings += [
-        f"{proposal.name} stops {proposal.replay.other_stops:,} call(s) that the tool accepted, in runs that "
-        f"failed or have no outcome. See them with `experience-loader review show {proposal.id}`."
+        f"{proposal.name} stops {count(proposal.replay.other_stops, 'call')} that the tool accepted, in runs "
+        f"that failed or have no outcome. See them with `experience-loader review show {proposal.id}`."
         for proposal in learned.proposals + learned.pending
         if proposal.replay and proposal.replay.other_stops
     ]
@@ -113,16 +116,15 @@ def learn_command(
         show_json(learned.to_dict() | {"warnings": warnings})
     else:
         _show_learned(learned)
-        for warning in warnings:
-            warn(warning)
+        warn_all(warnings)
     for failure in learned.failures:
-        click.secho(plain(f"Failed: {failure.about}: {failure.reason}"), fg="red", err=True)
+        note(f"Failed: {failure.about}: {failure.reason}", colour="red")
     return int(bool(learned.failures))
 
 
 def _show_progress(text: str) -> None:
     if sys.stderr.isatty():
-        click.echo(plain(text), err=True)
+        note(text)
 
 
 def _show_learned(learned: Learned) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from experience_loader.cli import options
-from experience_loader.cli.output import COLOURS, count, show, show_json, show_table, warn
+from experience_loader.cli.output import COLOURS, count, show, show_json, show_table, warn_all
 from experience_loader.format.text import shorten
 from experience_loader.learning.audit import Audit
 from experience_loader.learning.report import clock_warnings
@@ -30,7 +30,10 @@ from experience_loader.transcripts import read_conversations
 def lint_command(
     library: Library, against: tuple[Path, ...], more: tuple[Path, ...], now: str | None, as_json: bool
 ) -> int:
-    """Find mistakes in a library. Exits with 1 if any is an error."""
+    """Find mistakes in a library.
+
+    Exits with 1 if any is an error.
+    """
     if more and not against:
         raise click.UsageError("Name the library with --library, and transcripts with --against.")
     problems, warnings = list(lint(library)), list[str]()
@@ -45,10 +48,8 @@ def lint_command(
     errors = sum(problem.level == "error" for problem in problems)
 
     if as_json:
-        tried = {"checks": checks} if against else {}
-        show_json(
-            {"errors": errors, "problems": [p._asdict() for p in problems], **tried, "warnings": warnings}
-        )
+        listed, tried = [problem._asdict() for problem in problems], {"checks": checks} if against else {}
+        show_json({"ok": not errors, "problems": listed, **tried, "warnings": warnings})
         return min(errors, 1)
     if checks:
         rows = [
@@ -60,6 +61,5 @@ def lint_command(
     for file, line, message, fix, level in problems:
         show(f"{file}:{line}: {level}: {message} {fix}".rstrip(), colour=COLOURS[level])
     show(f"{count(errors, 'error')}, {count(len(problems) - errors, 'warning')}.")
-    for warning in warnings:
-        warn(warning)
+    warn_all(warnings)
     return min(errors, 1)

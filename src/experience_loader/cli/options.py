@@ -14,6 +14,7 @@ from experience_loader.folders import DEFAULT_FOLDER, nearest_library
 from experience_loader.format.settings import MODES
 from experience_loader.format.text import decode
 from experience_loader.library import Library
+from experience_loader.stores import is_postgres
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 mode = click.option("--mode", type=click.Choice(MODES), help="What the guard does.  [default: advise]")
@@ -28,7 +29,6 @@ encoder = click.option(
     metavar="MODEL",
     help="A hub id, a folder, an endpoint's URL, or none.  [env: EXPERIENCE_ENCODER]",
 )
-task = click.option("--task", "task_id", metavar="ID", help="Use the facts of this stored task.")
 location = click.option(
     "--library",
     "location",
@@ -37,7 +37,7 @@ location = click.option(
     help="A folder, starter:NAME, or a postgresql:// or openviking+http:// URL.  "
     f"[default: EXPERIENCE_LIBRARY, else the nearest {DEFAULT_FOLDER}/]",
 )
-user = click.option("--user", help="Whose memories, in an OpenViking workspace.")
+user = click.option("--user", metavar="NAME", help="Whose library, in a workspace or on a server.")
 subject = click.option("--subject", multiple=True, metavar="NAME=VALUE", help="The record in question.")
 
 
@@ -55,14 +55,23 @@ def library(command: Callable[..., Any]) -> Callable[..., Any]:
     return with_library
 
 
+def is_folder(location: str) -> bool:
+    is_other = "://" in location or location.startswith("starter:") or is_postgres(location)
+    return bool(location.strip()) and not is_other
+
+
 def text_or_file(given: str) -> str:
     """`@path` stands for that file's text."""
-    if not given.startswith("@"):
-        return given
+    return text_of(Path(given[1:])) if given.startswith("@") else given
+
+
+def text_of(file: Path) -> str:
     try:
-        return decode(Path(given[1:]).expanduser().read_bytes())
-    except (OSError, ExperienceError) as error:
-        raise ExperienceError(f"{given[1:]} cannot be read: {getattr(error, 'strerror', error)}") from None
+        return decode(file.expanduser().read_bytes())
+    except OSError as error:
+        raise ExperienceError(f"{file} cannot be read: {error.strerror}.") from None
+    except ExperienceError as error:
+        raise ExperienceError(f"{file} cannot be read. {error}") from None
 
 
 def fields(option: str, given: tuple[str, ...]) -> dict[str, Any]:

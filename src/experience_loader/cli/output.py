@@ -5,9 +5,12 @@ import re
 import shutil
 import textwrap
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
 
 import click
+
+from experience_loader.cli import streams
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 COLOURS = {"excluded": "red", "stop": "red", "error": "red", "checks_pass": "green", "allow": "green"}
@@ -29,16 +32,28 @@ def show(
             width, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
         )
         lines = [part for line in lines for part in wrapper.wrap(line)]
-    click.secho(textwrap.indent("\n".join(lines), " " * indent), fg=colour, bold=bold or None)
+    streams.write_out(
+        click.style(textwrap.indent("\n".join(lines), " " * indent), fg=colour, bold=bold or None)
+    )
+
+
+def note(text: str, *, colour: str | None = None) -> None:
+    """On stderr, out of a script's way."""
+    streams.write_err(click.style(plain(text), fg=colour))
 
 
 def warn(text: str) -> None:
-    click.secho(f"Warning: {plain(text)}", fg="yellow", err=True)
+    note(f"Warning: {text}", colour="yellow")
+
+
+def warn_all(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        warn(warning)
 
 
 def show_json(value: object) -> None:
-    text = json.dumps(value, ensure_ascii=False, indent=2)
-    click.echo(_CONTROL.sub(lambda match: f"\\u{ord(match[0]):04x}", text))
+    text = json.dumps(value, ensure_ascii=not streams.is_unicode(), indent=2)
+    streams.write_out(_CONTROL.sub(lambda match: f"\\u{ord(match[0]):04x}", text))
 
 
 def show_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
@@ -56,6 +71,10 @@ def show_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def utc_time(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds")
 
 
 def _width(text: str) -> int:

@@ -32,7 +32,10 @@ def proxy_command(
     task_id: str | None,
     idle_minutes: float,
 ) -> None:
-    """Stand in front of an MCP server: add the agent's tools, and guard the server's."""
+    """Stand in front of an MCP server, and guard its tools.
+
+    The experience tools are added to the server's own.
+    """
     from experience_loader.integrations.proxy.serve import serve
     from experience_loader.integrations.proxy.tasks import Tasks
 

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from experience_loader.cli import options
-from experience_loader.cli.output import COLOURS, count, show, show_json, show_table, warn
+from experience_loader.cli.output import COLOURS, count, note, show, show_json, show_table, warn_all
 from experience_loader.cli.timeline import call_text, result_text, show_step
 from experience_loader.errors import ExperienceError, did_you_mean
 from experience_loader.format.settings import Mode
@@ -22,8 +22,10 @@ _MISTAKES_SHOWN = 10
 
 
 @click.command("replay")
-@click.argument("files", nargs=-1, required=True, type=click.Path(path_type=Path))
-@click.option("--labels", "labels_file", type=click.Path(path_type=Path), help="Which calls were right.")
+@click.argument("files", metavar="FILE...", nargs=-1, required=True, type=click.Path(path_type=Path))
+@click.option(
+    "--labels", "labels_file", metavar="FILE", type=click.Path(path_type=Path), help="Which calls were right."
+)
 @click.option("--show", "shown", metavar="ID", help="Show this one conversation as a timeline.")
 @click.option(
     "--html",
@@ -54,7 +56,7 @@ def replay_command(
 ) -> int:
     """Show what the guard would have done in recorded conversations.
 
-    Each of FILES is a transcript, a folder of them, or task:ID for a stored task.
+    Each FILE is a transcript, a folder of them, or task:ID for a stored task.
     """
     warnings: list[str] = []
     labels = read_labels(labels_file, warnings.append) if labels_file else {}
@@ -98,7 +100,7 @@ def _write_report(path: Path, html: bytes) -> None:
         path.write_bytes(html)
     except OSError as error:
         raise ExperienceError(f"{path} cannot be written: {error.strerror}.") from None
-    click.echo(f"Wrote {path}. It quotes the conversations, so read it before you send it.", err=True)
+    note(f"Wrote {path}. It quotes the conversations, so read it before you send it.")
 
 
 def _choose(conversations: list[Conversation], wanted: str) -> Conversation:
@@ -172,5 +174,4 @@ def _show_report(report: Report) -> None:
                 indent=2,
                 wrap=True,
             )
-    for warning in report.warnings:
-        warn(warning)
+    warn_all(report.warnings)

@@ -7,7 +7,7 @@ import click
 
 from experience_loader.cli import options
 from experience_loader.cli.diffs import full_option, show_edits
-from experience_loader.cli.output import COLOURS, count, show, show_json, show_table, warn
+from experience_loader.cli.output import COLOURS, count, show, show_json, show_table, warn, warn_all
 from experience_loader.library import Library, source_of
 from experience_loader.proposals import Proposal, findings, review
 from experience_loader.proposals.files import Files
@@ -18,7 +18,10 @@ _all = click.option("--all", "everything", is_flag=True, help="Every pending pro
 
 @click.group("review")
 def review_command() -> None:
-    """List, show, accept and reject proposals. An ID may be its start, or the experience's name."""
+    """List, show, accept and reject proposals.
+
+    An ID may be its start, or the experience's name.
+    """
 
 
 @review_command.command("list")
@@ -36,8 +39,7 @@ def list_proposals(library: Library, as_json: bool) -> None:
         show(f"\n{count(len(reports), 'proposal')}. Next: experience-loader review show ID")
     else:
         show("No proposal is waiting.")
-    for warning in warnings:
-        warn(warning)
+    warn_all(warnings)
 
 
 @review_command.command("show")
@@ -80,8 +82,8 @@ def accept(library: Library, names: tuple[str, ...], everything: bool, clean: bo
     accepted = [ruling.proposal for ruling in rulings if not ruling.reasons]
     left = [ruling for ruling in rulings if ruling.reasons]
     if as_json:
-        not_accepted = [proposal.to_dict() | {"reasons": reasons} for proposal, reasons in left]
-        show_json({"accepted": [proposal.to_dict() for proposal in accepted], "left": not_accepted})
+        reasons_by_id = {proposal.id: reasons for proposal, reasons in left}
+        show_json({"accepted": [proposal.id for proposal in accepted], "left_for_review": reasons_by_id})
         return min(len(left), 1)
     for proposal in accepted:
         show(f"Accepted {proposal.id}: {proposal.name}")
@@ -104,7 +106,7 @@ def reject(library: Library, names: tuple[str, ...], everything: bool, as_json: 
     proposals = _chosen(library, names, everything)
     review.reject(library, proposals)
     if as_json:
-        show_json({"rejected": [proposal.to_dict() for proposal in proposals]})
+        show_json({"rejected": [proposal.id for proposal in proposals]})
     else:
         show("\n".join(f"Rejected {each.id}: {each.name}" for each in proposals) or "No proposal is waiting.")
 

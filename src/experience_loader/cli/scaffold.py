@@ -14,6 +14,7 @@ from experience_loader.folders import DEFAULT_FOLDER
 from experience_loader.format import settings
 from experience_loader.format.filenames import is_safe_name
 from experience_loader.format.uris import Kind, file_of
+from experience_loader.integrations.coding import command_lines
 from experience_loader.library import Library, source_of
 from experience_loader.stores import database_of, is_postgres, open_store, starter_folder
 from experience_loader.stores.copy import copy_library
@@ -64,12 +65,15 @@ _CASE = """\
 
 
 @click.command("init")
-@click.argument("folder", required=False)
-@click.option("--starter", metavar="NAME", help="Begin with a copy of a starter, such as airline or retail.")
+@click.argument("folder", metavar="[FOLDER | URL]", required=False)
+@click.option("--starter", metavar="NAME", help="Begin with a copy of a starter: airline, retail or coding.")
 @options.location
 @options.user
 def init_command(folder: str | None, starter: str | None, location: str | None, user: str | None) -> None:
-    """Create a library, by default in .experience/. FOLDER may be a postgresql:// URL."""
+    """Create a library, by default in .experience/.
+
+    A URL names a PostgreSQL database.
+    """
     named = folder or location or DEFAULT_FOLDER
     if is_postgres(named):
         _init_database(open_store(named, user), starter)
@@ -93,7 +97,8 @@ def init_command(folder: str | None, starter: str | None, location: str | None, 
             shutil.copyfile(file, root / file.relative_to(source))
     is_found = root.name == DEFAULT_FOLDER or named == location
     step = "list" if starter else "new NAME"
-    show(f"Created {root}. Next: experience-loader {step}{'' if is_found else f' --library {root}'}")
+    option = "" if is_found else f" --library {command_lines.quote(root.as_posix())}"
+    show(f"Created {root}. Next: experience-loader {step}{option}")
 
 
 def _init_database(store: Store, starter: str | None) -> None:
@@ -132,5 +137,6 @@ def new_command(library: Library, name: str) -> None:
                 )
         for kind, text in files.items():
             store.write(kind, name, text.encode())
-            show(f"Created {store.identity}/{file_of(kind, name)}")
+    for kind in files:
+        show(f"Created {store.identity}/{file_of(kind, name)}")
     show("Edit both, then run `experience-loader lint`.")

@@ -5,6 +5,7 @@ import re
 import click
 
 from experience_loader.cli import options
+from experience_loader.cli.output import show
 from experience_loader.errors import ExperienceError
 from experience_loader.folders import nearest_library
 from experience_loader.format.settings import Mode
@@ -19,9 +20,20 @@ def _host_names(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -
 
 
 @click.command("serve")
-@click.option("--host", default="127.0.0.1", show_default=True, help="Any but loopback needs a key first.")
 @click.option(
-    "--port", type=click.IntRange(0, 65535), default=8765, show_default=True, help="0 takes a free one."
+    "--host",
+    metavar="ADDRESS",
+    default="127.0.0.1",
+    show_default=True,
+    help="Any but loopback needs a key first.",
+)
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    metavar="N",
+    default=8765,
+    show_default=True,
+    help="0 takes a free one.",
 )
 @click.option(
     "--allow-host",
@@ -51,7 +63,9 @@ def _host_names(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -
 @options.now
 @options.encoder
 @options.location
-@click.option("--user", help="Whom to serve while there is no key, and whose a single library is.")
+@click.option(
+    "--user", metavar="NAME", help="Whom to serve while there is no key, and whose a single library is."
+)
 def serve_command(
     host: str,
     port: int,
@@ -64,7 +78,10 @@ def serve_command(
     location: str | None,
     user: str | None,
 ) -> None:
-    """Serve a team over HTTP: MCP at /mcp, and the JSON API that /openapi.json describes."""
+    """Serve a team over HTTP.
+
+    MCP is at /mcp, and /openapi.json describes the JSON API.
+    """
     from experience_loader.journal.keys import open_keyring
     from experience_loader.server.hosts import is_loopback
 
@@ -92,6 +109,6 @@ def serve_command(
         access = (
             "open to this machine as an agent, until a key is added" if service.is_open() else "keys needed"
         )
-        click.echo(f"Serving on {running.url_of(listener)} ({access})")
+        show(f"Serving on {running.url_of(listener)} ({access})")
         running.run(app, listener)
     logger.info("Stopped.")

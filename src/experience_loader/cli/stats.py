@@ -12,7 +12,10 @@ from experience_loader.library import Library
 @options.library
 @options.as_json
 def stats_command(library: Library, as_json: bool) -> None:
-    """Show how each experience was used and how its tasks ended, the doubtful ones first."""
+    """Show how each experience was used and how its tasks ended.
+
+    The doubtful ones come first.
+    """
     report = usage(library)
     if as_json:
         show_json(report)

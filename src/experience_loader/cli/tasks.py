@@ -1,13 +1,12 @@
 """`tasks`: the stored ones."""
 
 import json
-from datetime import UTC, datetime
 from typing import Literal
 
 import click
 
 from experience_loader.cli import options
-from experience_loader.cli.output import show, show_json, show_table
+from experience_loader.cli.output import show, show_json, show_table, utc_time
 from experience_loader.cli.timeline import show_events
 from experience_loader.events import encode_event
 from experience_loader.library import Library, resume_task, source_of
@@ -26,7 +25,7 @@ def list_tasks(library: Library, as_json: bool) -> None:
     """List the library's stored tasks, the latest first."""
     tasks = [
         {"id": task.id, "events": task.events}
-        | {name: _time(getattr(task, name)) for name in ("created", "updated", "expires")}
+        | {name: utc_time(getattr(task, name)) for name in ("created", "updated", "expires")}
         for task in source_of(library).journal.tasks()
     ]
     if as_json:
@@ -90,8 +89,4 @@ def delete(library: Library, task_ids: tuple[str, ...]) -> None:
         journal.resume(task_id)  # Nothing is deleted if one id is wrong.
     for task_id in task_ids:
         journal.delete(task_id)
-        show(f"Deleted {task_id}.")
-
-
-def _time(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds")
+    show(f"Deleted {', '.join(task_ids)}.")

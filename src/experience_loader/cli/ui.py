@@ -10,14 +10,14 @@ from pathlib import Path
 import click
 
 from experience_loader.cli import options
-from experience_loader.cli.output import warn
+from experience_loader.cli.output import show, warn
 from experience_loader.format.settings import Mode
 from experience_loader.library import Library
 
 
 @click.command("ui")
-@click.argument("files", nargs=-1, type=click.Path(path_type=Path))
-@click.option("--port", type=click.IntRange(0, 65535), default=0, help="By default, a free one.")
+@click.argument("files", metavar="[FILE]...", nargs=-1, type=click.Path(path_type=Path))
+@click.option("--port", type=click.IntRange(0, 65535), metavar="N", default=0, help="By default, a free one.")
 @click.option("--no-browser", is_flag=True, help="Only print the address.")
 @options.mode
 @options.now
@@ -28,7 +28,7 @@ def ui_command(
 ) -> None:
     """Open the library, review, the editor and tasks in a browser.
 
-    FILES are transcripts to replay and step through, under --mode and --now.
+    Each FILE is a transcript to replay and step through, under --mode and --now.
     """
     from experience_loader.server import running
     from experience_loader.server.pages.local import local_app
@@ -40,7 +40,7 @@ def ui_command(
         replays = Replays(list(read_conversations(files, warn, library=library)), now=now, mode=mode)
         secret = secrets.token_urlsafe(24)
         app, address = local_app(library, replays, secret), f"{running.url_of(listener)}{ROOT}/?key={secret}"
-        click.echo(f"{address}\nWhoever has this address can change the library. Ctrl-C stops.")
+        show(f"{address}\nWhoever has this address can change the library. Ctrl-C stops.")
         if not no_browser and sys.stdout.isatty():
             _open_browser(address, Path(private, "open.html"))
         running.run(app, listener)

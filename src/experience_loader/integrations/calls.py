@@ -4,7 +4,8 @@ import inspect
 from collections.abc import Awaitable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import NamedTuple, TypeVar
+from dataclasses import dataclass
+from typing import TypeVar
 
 from experience_loader.errors import ExperienceError
 from experience_loader.task import Task
@@ -15,7 +16,8 @@ _Value = TypeVar("_Value")
 calling_task: ContextVar[Task] = ContextVar("calling_task")
 
 
-class CallResult(NamedTuple):
+@dataclass(frozen=True)
+class CallResult:
     """What the model is told. A `held` call did not run, and counts as an error."""
 
     text: str

@@ -1,36 +1,57 @@
 """Our own command lines in a client's settings: writing them, knowing them again, and their options."""
 
-import os
 import re
 import shlex
-import subprocess
+import sys
 from collections.abc import Mapping, Sequence
+
+from experience_loader.errors import ExperienceError
 
 Options = dict[str, str | None]
 """None is the value of a flag."""
 
+IS_WINDOWS = sys.platform == "win32"
+
 _PLAIN_WORDS = re.compile(r"""(?:[^;&|<>()`$#'"\n]|'[^']*'|"[^"`$]*")*+""")
-_PROGRAM = re.compile(r"(?:[^=]*[/\\])?experience-loader(?:\.exe)?")
+_PROGRAM = re.compile(r"(?:[^=]*[/\\])?experience-loader(?:\.exe)?", re.IGNORECASE)
 _PYTHON = re.compile(r"(?:[^=]*[/\\])?(?:python|pypy|py)[\w.]*", re.IGNORECASE)
+_NEEDS_NO_QUOTES = re.compile(r"[\w./:~-]+")
+_EXPANDS_IN_QUOTES = re.compile(r"""["`“”„]|\$(?![/\\]|$)|%.*%|\\$""")
 
 
-def join(words: list[str]) -> str:
-    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
+def quote(word: str) -> str:
+    """On Windows, a client may use Git Bash, cmd or PowerShell, and only double quotes suit them all."""
+    if not IS_WINDOWS:
+        return shlex.quote(word)
+    return word if _NEEDS_NO_QUOTES.fullmatch(word) else f'"{word}"'
+
+
+def join(words: Sequence[str]) -> str:
+    if IS_WINDOWS and (unsafe := next(filter(_EXPANDS_IN_QUOTES.search, words), None)):
+        raise ExperienceError(
+            f"A Windows shell would misread {unsafe} in the hook's command. Use a plainer name."
+        )
+    program, *arguments = words
+    # To PowerShell, a line that opens with a quote is a string and no command. So: C:/"Program Files"/x.exe
+    parts = re.split(r"(/)", program) if IS_WINDOWS else [program]
+    return " ".join(["".join(quote(part) for part in parts if part), *map(quote, arguments)])
 
 
 def split(command: str) -> list[str]:
-    if os.name == "nt":
-        return [word.strip('"') for word in shlex.split(command, posix=False)]
-    return shlex.split(command)
+    lexer = shlex.shlex(command, posix=True)
+    lexer.whitespace_split, lexer.commenters = True, ""
+    if IS_WINDOWS:
+        lexer.escape, lexer.quotes = "", '"'
+    return list(lexer)
 
 
 def hook_options(command: str) -> Options | None:
     """None unless the line is our hook and nothing more. With anything else in it, it is the user's."""
     try:
         words = split(command)
+        if "hook" not in words or not (_PLAIN_WORDS.fullmatch(command.strip()) or join(words) == command):
+            return None
     except ValueError:
-        return None
-    if "hook" not in words or not (join(words) == command or _PLAIN_WORDS.fullmatch(command.strip())):
         return None
     at = words.index("hook")
     match words[:at]:
@@ -44,9 +65,13 @@ def hook_options(command: str) -> Options | None:
 def options_in(words: Sequence[str]) -> Options:
     options: Options = {}
     for word, following in zip(words, [*words[1:], "--"], strict=False):
-        if word.startswith("--"):
-            name, equals, value = word.partition("=")
-            options[name] = value if equals else None if following.startswith("--") else following
+        if not word.startswith("--"):
+            continue
+        name, equals, value = word.partition("=")
+        if equals:
+            options[name] = value
+        else:
+            options[name] = None if following.startswith("--") else following
     return options
 
 

@@ -18,9 +18,9 @@ from experience_loader.search import encoders
 
 
 class Finding(NamedTuple):
-    check: str
-    status: Literal["ok", "warning", "error"]
-    detail: str
+    part: str
+    level: Literal["ok", "warning", "error"]
+    message: str
     fix: str = ""
 
 
@@ -31,7 +31,7 @@ def examine(project: Path, named: str | None, user: str | None, encoder: str | N
     library = None
     try:
         location = find_library(named, project)
-        library = Library(location, user=user, encoder=chosen if model.status == "ok" else encoders.NONE)
+        library = Library(location, user=user, encoder=chosen if model.level == "ok" else encoders.NONE)
         yield _library(library)
     except ExperienceError as error:
         yield Finding("library", "error", str(error))
@@ -45,10 +45,10 @@ def examine(project: Path, named: str | None, user: str | None, encoder: str | N
 def _library(library: Library) -> Finding:
     catalog = source_of(library).catalog
     experiences, cases = len(catalog.shelf().active), len(catalog.store.listing("cases"))
-    summary = f"{catalog.store.identity}: {experiences} active experience(s), {cases} case(s)."
+    summary = f"{catalog.store.identity}; active experiences: {experiences:,}, cases: {cases:,}."
     if errors := [problem for problem in lint(library) if problem.level == "error"]:
-        detail = f"{summary} {len(errors)} error(s), the first: {errors[0]}"
-        return Finding("library", "error", detail, "Run `experience-loader lint`.")
+        message = f"{summary} Errors: {len(errors):,}, the first: {errors[0]}"
+        return Finding("library", "error", message, "Run `experience-loader lint`.")
     if not experiences:
         return Finding("library", "warning", summary, "Run `experience-loader new NAME`.")
     return Finding("library", "ok", summary)
@@ -75,10 +75,10 @@ def _index(library: Library) -> Finding:
     except ExperienceError as error:
         return Finding("index", "error", str(error))
     except OSError as error:
-        detail = (
+        message = (
             f"{cache_folder()} cannot be written ({error.strerror}), so every search builds the index anew."
         )
-        return Finding("index", "warning", detail, "Set EXPERIENCE_CACHE to a folder of your own.")
+        return Finding("index", "warning", message, "Set EXPERIENCE_CACHE to a folder of your own.")
     return Finding("index", "ok", f"Up to date, in {cache_folder()}.")
 
 
@@ -102,7 +102,7 @@ def _clients(project: Path) -> Iterator[Finding]:
             each for folder in (*folders, None) for each in _client(locate(name, folder), folder is None)
         ]
         yield from found
-        if name != "cursor" and sum(finding.status == "ok" for finding in found) > 1:
+        if name != "cursor" and sum(finding.level == "ok" for finding in found) > 1:
             fix = f"Keep one: `experience-loader uninstall {name}`, with or without --global."
             yield Finding(
                 name, "warning", "It is installed twice, so the hooks may see each call twice.", fix

@@ -1,0 +1,59 @@
+"""stdout and stderr as they really are: in any encoding, full, or with no reader left."""
+
+import codecs
+import errno
+import io
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import click
+
+from experience_loader.errors import ExperienceError
+
+_READER_GONE = (errno.EPIPE, errno.EINVAL)  # Windows reports the second.
+_AS_AFTER_SIGPIPE = 141
+
+
+@contextmanager
+def prepared() -> Iterator[None]:
+    """Files and pipes get UTF-8. A terminal keeps its own encoding, with escapes for what that lacks."""
+    streams = [stream for stream in (sys.stdout, sys.stderr) if isinstance(stream, io.TextIOWrapper)]
+    for stream in streams:
+        stream.reconfigure(
+            encoding=stream.encoding if stream.isatty() else "utf-8", errors="backslashreplace"
+        )
+    try:
+        yield
+    finally:
+        for stream in streams:
+            _discard_if_stuck(stream)
+
+
+def is_unicode() -> bool:
+    return codecs.lookup(getattr(sys.stdout, "encoding", None) or "utf-8").name.startswith("utf")
+
+
+def write_out(line: str) -> None:
+    try:
+        click.echo(line)
+    except OSError as error:
+        if error.errno in _READER_GONE:
+            raise click.exceptions.Exit(_AS_AFTER_SIGPIPE) from None
+        raise ExperienceError(f"The output cannot be written: {error.strerror}.") from None
+
+
+def write_err(line: str) -> None:
+    with suppress(OSError):  # There is nowhere left to say so.
+        click.echo(line, err=True)
+
+
+def _discard_if_stuck(stream: io.TextIOWrapper) -> None:
+    """Python would try again as it exits, print an error of its own and change the exit code."""
+    try:
+        stream.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    except ValueError:  # It is closed.
+        pass
