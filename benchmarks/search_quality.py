@@ -1,7 +1,7 @@
 """How often search puts the right experience first, and when it says that nothing fits."""
 
 import random
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
@@ -9,8 +9,9 @@ import numpy as np
 from search_data import Example, parser, read_examples, scratch_folder, write_library
 
 from experience_loader import Library
-from experience_loader.search.encoders import NONE, choose_encoder, open_encoder
-from experience_loader.search.encoders.protocol import Encoder
+from experience_loader.search.embedder import best_encoder
+from experience_loader.search.encoders import AUTO, NONE, choose_encoder, open_encoder
+from experience_loader.search.encoders.language import language_of
 
 Trial = tuple[list[Example], list[Example]]  # Cases, and queries.
 LANGUAGE_PAIRS = [("en", "en"), ("ja", "ja"), ("zh", "zh"), ("zh", "en"), ("ja", "en")]
@@ -67,10 +68,19 @@ def search_outcomes(scratch: Path, trial: Trial, encoder: str) -> Iterator[tuple
         yield answers[0] == intent, intent in answers, bool(reply.get("weak_match"))
 
 
-def nearest_case_outcomes(trial: Trial, encoder: Encoder) -> list[bool]:
-    cases, queries = (encoder.encode([example.text for example in examples]) for examples in trial)
-    nearest = (queries @ cases.T).argmax(axis=1)
-    return [trial[0][row].intent == query.intent for row, query in zip(nearest, trial[1], strict=True)]
+def nearest_case_outcomes(trial: Trial, choice: str) -> Iterator[bool]:
+    """For each query, whether the case with the largest cosine is right."""
+    cases, queries = trial
+    texts = [case.text for case in cases]
+    language = language_of(texts)
+    by_encoder = defaultdict(list)
+    for query in queries:
+        by_encoder[best_encoder(query.text, language) if choice == AUTO else choice].append(query)
+    for name, asked in by_encoder.items():
+        encoder = open_encoder(name)
+        cosines = encoder.encode([query.text for query in asked]) @ encoder.encode(texts).T
+        for row, query in zip(cosines.argmax(axis=1), asked, strict=True):
+            yield cases[row].intent == query.intent
 
 
 def main() -> None:
@@ -79,7 +89,6 @@ def main() -> None:
     options = arguments.parse_args()
     name = choose_encoder(options.encoder)
     with scratch_folder() as scratch:
-        encoder = None if name == NONE else open_encoder(name)
         print(f"Encoder: {name}\n\n| Queries → cases | Queries | Top-1 | Top-3 | Nearest case | Weak |")
         print("|---|--:|--:|--:|--:|--:|")
         for title, trials in (fold_trials if options.folds else held_out_trials)(options.data):
@@ -88,8 +97,8 @@ def main() -> None:
             nearest = ""
             if title.startswith("Unrelated"):
                 first = three = ""
-            elif encoder:
-                right = [outcome for trial in trials for outcome in nearest_case_outcomes(trial, encoder)]
+            elif name != NONE:
+                right = [outcome for trial in trials for outcome in nearest_case_outcomes(trial, name)]
                 nearest = f"{100 * np.mean(right):.1f}"
             print(f"| {title} | {len(outcomes)} | {first} | {three} | {nearest} | {weak} |", flush=True)
 

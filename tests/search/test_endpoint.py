@@ -1,7 +1,7 @@
 import pytest
 
 from experience_loader.errors import ExperienceError
-from experience_loader.search import embedder
+from experience_loader.search import embedding
 
 
 @pytest.mark.parametrize("route", ["", "/v1", "/v1/", "/v1/embeddings"])
@@ -41,7 +41,7 @@ def test_an_endpoint_that_is_down_is_an_error(desk, endpoint):
 
 
 def test_ngrams_bridge_an_outage_of_an_endpoint_that_worked(desk, endpoint, monkeypatch):
-    monkeypatch.setattr(embedder, "RETRY_SECONDS", 0)
+    monkeypatch.setattr(embedding, "RETRY_SECONDS", 0)
     searcher = desk.searcher(endpoint.url)
     searcher.find("fine", 1)
     endpoint.reply = 503, "restarting"

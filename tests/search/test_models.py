@@ -15,7 +15,7 @@ from safetensors.numpy import load_file, save_file
 from tokenizers import Tokenizer, Truncation
 
 from experience_loader.errors import ExperienceError
-from experience_loader.search.encoders import DEFAULT, open_encoder
+from experience_loader.search.encoders import ENGLISH, MULTILINGUAL, open_encoder
 from experience_loader.search.encoders.hub import download
 
 WORDS = ["[UNK]", "query", ":", "pay", "the", "fine", "card", "lost", "renew"]
@@ -111,7 +111,7 @@ def own_models(monkeypatch, tmp_path):
 
 
 def test_the_default_model_agrees_with_its_original_weights():
-    source, encoder = download(DEFAULT), open_encoder(DEFAULT)
+    source, encoder = download(MULTILINGUAL), open_encoder(MULTILINGUAL)
     tokenizer = Tokenizer.from_file(source / "tokenizer.json").compile()
     texts = ["Where is my new card?", "周末想预约一间自习室，可以吗"]
     for text, vector in zip(texts, encoder.encode(texts * 10)[-2:], strict=True):
@@ -119,11 +119,11 @@ def test_the_default_model_agrees_with_its_original_weights():
 
 
 def test_our_pieces_are_those_of_the_original_tokenizer(shared):
-    original = Tokenizer.from_file(download(DEFAULT) / "tokenizer.json").compile()
+    original = Tokenizer.from_file(download(MULTILINGUAL) / "tokenizer.json").compile()
     lines = [line for file in shared.glob("intents/*/*.jsonl") for line in file.read_bytes().splitlines()]
     texts = [json.loads(line)["text"] for line in lines]
     texts += ["", "a 𒀀𒀁 b𒀀", "😀 ｶﾞ ①", "Ünïcödé — привет مرحبا 안녕하세요", "many words " * 900]
-    ours, truncation = open_encoder(DEFAULT)._tokenize, Truncation(max_length=128)
+    ours, truncation = open_encoder(MULTILINGUAL)._tokenize, Truncation(max_length=128)
     assert len(texts) > 10_000
     assert [text for text in texts if ours(text) != original.encode(text, truncation=truncation).ids] == []
 
@@ -194,7 +194,7 @@ class Hub(BaseHTTPRequestHandler):
     def do_HEAD(self):
         self.server.requests.append((self.command, Path(self.path).name))
         file = self.server.folder / self.path.partition("/resolve/")[2].partition("/")[2]
-        present = DEFAULT in self.path and file.is_file()
+        present = ENGLISH in self.path and file.is_file()
         data = file.read_bytes() if present else b""
         self.send_response(200 if present else 404)
         self.send_header("X-Repo-Commit", "1" * 40)

@@ -7,7 +7,8 @@ from weakref import WeakValueDictionary
 from experience_loader.search.encoders import models
 from experience_loader.search.encoders.protocol import Encoder
 
-DEFAULT = models.DEFAULT
+ENGLISH, MULTILINGUAL = models.ENGLISH, models.MULTILINGUAL
+AUTO = "auto"  # One of those two for each search, by language.
 NONE = "none"
 
 _open: WeakValueDictionary[str, Encoder] = WeakValueDictionary()
@@ -15,18 +16,29 @@ _opening: dict[str, threading.Lock] = {}
 
 
 def choose_encoder(named: str | None) -> str:
-    name = (named or os.environ.get("EXPERIENCE_ENCODER", "")).strip() or DEFAULT
-    return NONE if name.lower() == NONE else name
+    name = (named or os.environ.get("EXPERIENCE_ENCODER", "")).strip() or AUTO
+    return name.lower() if name.lower() in (AUTO, NONE) else name
+
+
+def encoders_of(choice: str) -> tuple[str, ...]:
+    """The encoders that a choice may use."""
+    return {AUTO: (ENGLISH, MULTILINGUAL), NONE: ()}.get(choice, (choice,))
+
+
+def without_download(choice: str) -> str:
+    """As much of a choice as is at hand."""
+    at_hand = tuple(filter(is_at_hand, encoders_of(choice)))
+    return choice if at_hand == encoders_of(choice) else next(iter(at_hand), NONE)
 
 
 def is_at_hand(name: str) -> bool:
     """Whether opening this encoder takes moments, with nothing to download or convert."""
-    return _is_url(name) or models.is_converted(name)
+    return all(_is_url(each) or models.is_converted(each) for each in encoders_of(name))
 
 
 def open_encoder(name: str) -> Encoder:
     if not _is_url(name):
-        return _shared_model(name)
+        return _shared_model(encoders_of(name)[0])
     from experience_loader.search.encoders.endpoint import EndpointEncoder
 
     model, key = (os.environ.get(f"EXPERIENCE_ENCODER_{part}", "").strip() for part in ("MODEL", "KEY"))

@@ -11,7 +11,8 @@ from experience_loader.errors import ExperienceError
 from experience_loader.folders import cache_folder
 from experience_loader.search.encoders.protocol import Encoder
 
-DEFAULT = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
+MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 VERSION = 1  # Of what `convert` writes.
 WEIGHTS = "model.safetensors"
 REQUIRED_FILES = ("config.json", "tokenizer.json", WEIGHTS)
@@ -100,7 +101,7 @@ def _named_folder(name: str) -> Path | None:
     """The model folder that `name` is the path of, or None if it is a hub id."""
     try:
         folder = Path(name).expanduser().resolve()
-        is_folder = name != DEFAULT and folder.is_dir()
+        is_folder = name not in (ENGLISH, MULTILINGUAL) and folder.is_dir()
         absent = [file for file in REQUIRED_FILES if is_folder and not (folder / file).is_file()]
     except (OSError, RuntimeError, ValueError) as error:
         raise ExperienceError(f"The encoder {name[:200]!r} cannot be opened: {error}.") from None
@@ -110,7 +111,7 @@ def _named_folder(name: str) -> Path | None:
         )
     if not is_folder and not _HUB_ID.fullmatch(name):
         raise ExperienceError(
-            f"The encoder {name!r} is not a folder that exists, a hub id such as {DEFAULT}, "
-            "an http(s) URL or 'none'."
+            f"The encoder {name!r} is not a folder that exists, a hub id such as {ENGLISH}, "
+            "an http(s) URL, 'auto' or 'none'."
         )
     return folder if is_folder else None
