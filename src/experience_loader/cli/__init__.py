@@ -87,15 +87,14 @@ def main(arguments: list[str] | None = None) -> int:
             return _fail(str(error))
         except OSError as error:
             return _fail(_cause(error))
+        except UnicodeEncodeError as error:
+            return _fail(f"{error.object[:200]!r} cannot be written in {error.encoding}. Use a UTF-8 locale.")
+        except click.Abort:
+            return 130
         except RuntimeError as error:
-            if isinstance(error, click.Abort):
-                return 130
             if "home directory" not in str(error):  # pathlib has no exception of its own for this.
                 raise
-            return _fail(
-                "The home folder is unknown. Set HOME, or name folders in full, with EXPERIENCE_STATE and "
-                "EXPERIENCE_CACHE among them."
-            )
+            return _fail("There is no such home folder. Set HOME, or write a path without ~.")
 
 
 def _cause(error: OSError) -> str:

@@ -71,7 +71,7 @@ def _checks(experience: Experience) -> int:
 
 
 @click.command("search")
-@click.argument("query", nargs=-1, required=True)
+@click.argument("query", type=options.text, nargs=-1, required=True)
 @click.option(
     "--limit", type=int, metavar="N", default=10, show_default=True, help="At most this many candidates."
 )
@@ -99,7 +99,7 @@ def search_command(library: Library, query: tuple[str, ...], limit: int, as_json
 
 
 @click.command("read")
-@click.argument("experience")
+@click.argument("experience", type=options.text)
 @options.library
 @options.as_json
 def read_command(library: Library, experience: str, as_json: bool) -> None:

@@ -10,7 +10,7 @@ from experience_loader.library import Library, uncounted
 
 
 @click.command("check")
-@click.argument("experience")
+@click.argument("experience", type=options.text)
 @click.option(
     "--observe",
     nargs=3,

@@ -1,5 +1,6 @@
 """`import` and `export`."""
 
+import os
 from pathlib import Path
 
 import click
@@ -79,7 +80,7 @@ def export_command(library: Library, file: Path, force: bool, as_json: bool) -> 
         raise ExperienceError(
             "The library has no cases or experiences to export. Proposals must be accepted first."
         )
-    put(file.absolute(), pack_bytes(memories, store.user))
+    put(file.absolute(), pack_bytes(memories, store.user), aside=f".{os.getpid()}.unfinished")
     cases = sum(kind == "cases" for kind, _ in memories)
     experiences = len(memories) - cases
     warnings = (

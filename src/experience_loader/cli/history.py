@@ -11,7 +11,7 @@ from experience_loader.proposals.records import Change
 
 
 @click.command("history")
-@click.argument("name", metavar="[ID | EXPERIENCE]", required=False)
+@click.argument("name", type=options.text, metavar="[ID | EXPERIENCE]", required=False)
 @full_option
 @options.library
 @options.as_json
@@ -42,7 +42,7 @@ def history_command(library: Library, name: str | None, full: bool, as_json: boo
 
 
 @click.command("revert")
-@click.argument("name", metavar="ID | EXPERIENCE")
+@click.argument("name", type=options.text, metavar="ID | EXPERIENCE")
 @options.library
 @options.as_json
 def revert_command(library: Library, name: str, as_json: bool) -> None:
@@ -55,11 +55,11 @@ def revert_command(library: Library, name: str, as_json: bool) -> None:
     if as_json:
         show_json(undoing.to_dict())
     else:
-        show(f"Reverted {change.id}: {change.name}, {count(len(undoing.edits), 'file')}.")
+        show(f"Reverted {undoing.reverts}: {undoing.name}, {count(len(undoing.edits), 'file')}.")
         show(f"To undo that: experience-loader revert {undoing.id}")
 
 
 def _what(change: Change) -> str:
     proposal = change.proposal
     what = f"{proposal.kind} from {proposal.origin or 'review'}" if proposal else f"reverts {change.reverts}"
-    return what if change.finished else f"{what} (interrupted: run it again)"
+    return what if change.finished else f"{what} (interrupted: the next change finishes it)"

@@ -31,7 +31,7 @@ def keys_command() -> None:
     show_default=True,
     help="An agent uses and proposes; a reviewer also accepts, edits and changes modes; a monitor reads /metrics.",
 )
-@click.option("--name", default="", help="A note of what the key is for.")
+@click.option("--name", type=options.text, default="", help="A note of what the key is for.")
 @options.location
 @options.as_json
 def add(location: str | None, user: str | None, role: Role, name: str, as_json: bool) -> None:

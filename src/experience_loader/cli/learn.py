@@ -123,7 +123,7 @@ def learn_command(
 
 
 def _show_progress(text: str) -> None:
-    if sys.stderr.isatty():
+    if sys.stderr and sys.stderr.isatty():
         note(text)
 
 

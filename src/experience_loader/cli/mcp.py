@@ -1,10 +1,11 @@
 """`mcp`."""
 
+import signal
 from pathlib import Path
 
 import click
 
-from experience_loader.cli import options
+from experience_loader.cli import options, streams
 from experience_loader.cli.output import warn
 from experience_loader.errors import ExperienceError
 from experience_loader.format.settings import Mode
@@ -23,6 +24,7 @@ def mcp_command(
     location: str | None, user: str | None, encoder: str | None, mode: Mode | None, now: str | None
 ) -> None:
     """Serve the agent's tools over MCP, on stdin and stdout."""
+    streams.require_stdio()
     tools = SessionTools(
         lambda: Library(find_library(location, Path.cwd()), user=user, encoder=encoder), mode=mode, now=now
     )
@@ -37,4 +39,11 @@ def mcp_command(
 
     from experience_loader.server.mcp import build_server, serve_stdio
 
-    anyio.run(serve_stdio, build_server(tools.run))
+    # The SDK's reader cannot be cancelled, so Ctrl-C would otherwise wait for the next line of input.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    try:
+        anyio.run(serve_stdio, build_server(tools.run))
+    except ExceptionGroup as faults:
+        if isinstance(first := faults.exceptions[0], OSError):
+            raise streams.output_failure(first) from None
+        raise

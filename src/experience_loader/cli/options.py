@@ -15,6 +15,13 @@ from experience_loader.format.settings import MODES
 from experience_loader.format.text import decode
 from experience_loader.library import Library
 from experience_loader.stores import is_postgres
+from experience_loader.stores.layout import from_system
+
+
+def text(given: str) -> str:
+    """The type of an argument that is no path. In an ASCII locale, other letters arrive as undecoded bytes."""
+    return from_system(given)
+
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 mode = click.option("--mode", type=click.Choice(MODES), help="What the guard does.  [default: advise]")
@@ -62,7 +69,7 @@ def is_folder(location: str) -> bool:
 
 def text_or_file(given: str) -> str:
     """`@path` stands for that file's text."""
-    return text_of(Path(given[1:])) if given.startswith("@") else given
+    return text_of(Path(given[1:])) if given.startswith("@") else text(given)
 
 
 def text_of(file: Path) -> str:
@@ -79,8 +86,8 @@ def fields(option: str, given: tuple[str, ...]) -> dict[str, Any]:
     merged: dict[str, Any] = {}
     for item in map(text_or_file, given):
         name, equals, value = item.partition("=")
-        if item.lstrip().startswith("{") and isinstance(parsed := _json_or_text(item), dict):
-            merged |= parsed
+        if item.lstrip().startswith("{"):
+            merged |= _json_object(option, item)
         elif equals and name.strip().isidentifier():
             is_id = name.lower().endswith("id")  # An id such as 12E345 is no number.
             merged[name.strip()] = value if is_id else _json_or_text(value)
@@ -89,8 +96,15 @@ def fields(option: str, given: tuple[str, ...]) -> dict[str, Any]:
     return merged
 
 
-def _json_or_text(text: str) -> Any:
+def _json_object(option: str, value: str) -> dict[str, Any]:
     try:
-        return json.loads(text)
+        return dict(json.loads(value))
+    except (ValueError, RecursionError) as error:
+        raise ExperienceError(f"The JSON object for {option} does not parse: {error}.") from None
+
+
+def _json_or_text(value: str) -> Any:
+    try:
+        return json.loads(value)
     except (ValueError, RecursionError):
-        return text
+        return value

@@ -2,7 +2,7 @@
 
 import click
 
-from experience_loader.cli import options
+from experience_loader.cli import options, streams
 from experience_loader.format.settings import Mode
 from experience_loader.library import Library, source_of
 
@@ -39,6 +39,7 @@ def proxy_command(
     from experience_loader.integrations.proxy.serve import serve
     from experience_loader.integrations.proxy.tasks import Tasks
 
+    streams.require_stdio()
     tasks = Tasks(library, mode=mode, now=now, stored=task_id, idle_seconds=idle_minutes * 60)
     source_of(library).searcher().warm_up()
     serve(tasks, command)

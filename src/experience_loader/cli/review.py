@@ -12,7 +12,7 @@ from experience_loader.library import Library, source_of
 from experience_loader.proposals import Proposal, findings, review
 from experience_loader.proposals.files import Files
 
-_names = click.argument("names", metavar="ID...", nargs=-1)
+_names = click.argument("names", type=options.text, metavar="ID...", nargs=-1)
 _all = click.option("--all", "everything", is_flag=True, help="Every pending proposal.")
 
 
@@ -43,7 +43,7 @@ def list_proposals(library: Library, as_json: bool) -> None:
 
 
 @review_command.command("show")
-@click.argument("name", metavar="ID")
+@click.argument("name", type=options.text, metavar="ID")
 @full_option
 @options.library
 @options.as_json

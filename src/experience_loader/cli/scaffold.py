@@ -111,7 +111,7 @@ def _init_database(store: Store, starter: str | None) -> None:
 
 
 @click.command("new")
-@click.argument("name")
+@click.argument("name", type=options.text)
 @options.library
 def new_command(library: Library, name: str) -> None:
     """Start an experience, and a case that links to it."""

@@ -39,9 +39,19 @@ def write_out(line: str) -> None:
     try:
         click.echo(line)
     except OSError as error:
-        if error.errno in _READER_GONE:
-            raise click.exceptions.Exit(_AS_AFTER_SIGPIPE) from None
-        raise ExperienceError(f"The output cannot be written: {error.strerror}.") from None
+        raise output_failure(error) from None
+
+
+def output_failure(error: OSError) -> Exception:
+    """What to raise. A reader that has had enough, as `head` does, is not worth a message."""
+    if error.errno in _READER_GONE:
+        return click.exceptions.Exit(_AS_AFTER_SIGPIPE)
+    return ExperienceError(f"The output cannot be written: {error.strerror}.")
+
+
+def require_stdio() -> None:
+    if sys.stdin is None or sys.stdout is None:
+        raise ExperienceError("This command speaks MCP on stdin and stdout, and one of them is closed.")
 
 
 def write_err(line: str) -> None:

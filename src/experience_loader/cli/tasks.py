@@ -37,7 +37,7 @@ def list_tasks(library: Library, as_json: bool) -> None:
 
 
 @tasks_command.command("show")
-@click.argument("task_id", metavar="ID")
+@click.argument("task_id", type=options.text, metavar="ID")
 @options.library
 @options.as_json
 def show_task(library: Library, task_id: str, as_json: bool) -> None:
@@ -57,9 +57,9 @@ def show_task(library: Library, task_id: str, as_json: bool) -> None:
 
 
 @tasks_command.command("dismiss")
-@click.argument("task_id", metavar="ID")
-@click.argument("experience")
-@click.option("--reason", required=True, help="Why the experience is wrong here.")
+@click.argument("task_id", type=options.text, metavar="ID")
+@click.argument("experience", type=options.text)
+@click.option("--reason", type=options.text, required=True, help="Why the experience is wrong here.")
 @options.subject
 @options.library
 def dismiss(library: Library, task_id: str, experience: str, reason: str, subject: tuple[str, ...]) -> None:
@@ -70,7 +70,7 @@ def dismiss(library: Library, task_id: str, experience: str, reason: str, subjec
 
 
 @tasks_command.command("outcome")
-@click.argument("task_id", metavar="ID")
+@click.argument("task_id", type=options.text, metavar="ID")
 @click.argument("outcome", type=click.Choice(["passed", "failed"]))
 @options.library
 def report_outcome(library: Library, task_id: str, outcome: Literal["passed", "failed"]) -> None:
@@ -80,13 +80,13 @@ def report_outcome(library: Library, task_id: str, outcome: Literal["passed", "f
 
 
 @tasks_command.command("delete")
-@click.argument("task_ids", metavar="ID...", nargs=-1, required=True)
+@click.argument("task_ids", type=options.text, metavar="ID...", nargs=-1, required=True)
 @options.library
 def delete(library: Library, task_ids: tuple[str, ...]) -> None:
     """Delete tasks, with the customers' data in them."""
     journal = source_of(library).journal
     for task_id in task_ids:
-        journal.resume(task_id)  # Nothing is deleted if one id is wrong.
+        resume_task(library, task_id, if_refused_too=True)  # Nothing is deleted if one id is wrong.
     for task_id in task_ids:
         journal.delete(task_id)
     show(f"Deleted {', '.join(task_ids)}.")

@@ -41,7 +41,7 @@ def ui_command(
         secret = secrets.token_urlsafe(24)
         app, address = local_app(library, replays, secret), f"{running.url_of(listener)}{ROOT}/?key={secret}"
         show(f"{address}\nWhoever has this address can change the library. Ctrl-C stops.")
-        if not no_browser and sys.stdout.isatty():
+        if not no_browser and sys.stdout and sys.stdout.isatty():
             _open_browser(address, Path(private, "open.html"))
         running.run(app, listener)
 

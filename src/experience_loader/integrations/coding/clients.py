@@ -4,7 +4,9 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
+from experience_loader.errors import ExperienceError
 from experience_loader.integrations.coding.hook import EVENTS
+from experience_loader.integrations.coding.project import home_folder
 
 NAME = "experience-loader"
 CLIENTS = ("claude-code", "codex", "cursor")
@@ -28,7 +30,9 @@ class Client(NamedTuple):
 
 def locate(name: str, project: Path | None) -> Client:
     """With no project, the user's own settings."""
-    root = project or Path.home()
+    root = project or home_folder()
+    if root is None:
+        raise ExperienceError("There is no home folder for the client's own settings. Set HOME.")
     if name == "claude-code":
         moved = None if project else _folder_from("CLAUDE_CONFIG_DIR")
         folder = moved or root / ".claude"

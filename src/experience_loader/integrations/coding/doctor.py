@@ -10,7 +10,7 @@ from experience_loader.errors import ExperienceError
 from experience_loader.folders import cache_folder, state_folder
 from experience_loader.integrations.coding import command_lines, installer
 from experience_loader.integrations.coding.clients import CLIENTS, NAME, Client, locate
-from experience_loader.integrations.coding.project import find_library
+from experience_loader.integrations.coding.project import find_library, home_folder, up_to_repository
 from experience_loader.integrations.coding.settings_file import SettingsFile, read_if_there
 from experience_loader.library import Library, source_of
 from experience_loader.lint import lint
@@ -93,14 +93,12 @@ def _stored_tasks(library: Library) -> Finding:
 
 def _clients(project: Path) -> Iterator[Finding]:
     # Clients also read the settings of the folders above, up to the repository's root.
-    upward = [project, *project.parents]
-    root = next((folder for folder in upward if (folder / ".git").exists()), project)
-    folders = [folder for folder in upward[: upward.index(root) + 1] if folder != Path.home()]
+    home = home_folder()
+    scopes: list[Path | None] = [folder for folder in up_to_repository(project) if folder != home]
+    scopes += [None] if home else []
     is_installed = False
     for name in CLIENTS:
-        found = [
-            each for folder in (*folders, None) for each in _client(locate(name, folder), folder is None)
-        ]
+        found = [each for scope in scopes for each in _client(locate(name, scope), is_global=scope is None)]
         yield from found
         if name != "cursor" and sum(finding.level == "ok" for finding in found) > 1:
             fix = f"Keep one: `experience-loader uninstall {name}`, with or without --global."

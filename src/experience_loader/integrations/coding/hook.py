@@ -9,7 +9,7 @@ import json
 import os
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from experience_loader.errors import ExperienceError, Unavailable
 from experience_loader.format.text import encoding_of
@@ -31,15 +31,25 @@ def main(arguments: list[str]) -> int:
         notice = (
             f"experience-loader is not guarding: {' '.join(cause.split())} See `experience-loader doctor`."
         )
-        print(notice, file=sys.stderr)
+        _write(sys.stderr, notice)
         # The user hears of it once a turn, not at every call.
         reply = {"systemMessage": notice} if event.get("hook_event_name") == "UserPromptSubmit" else {}
         if isinstance(fault, Unavailable) and event.get("hook_event_name") == "PreToolUse":
             reply = _denial(cause) if options.get("mode") == "enforce" else {}
     if reply:
-        print(json.dumps(reply))
+        _write(sys.stdout, json.dumps(reply))
     gc.freeze()
     return 0
+
+
+def _write(stream: TextIO | None, line: str) -> None:
+    """A client that has stopped listening must not change the exit code, now or as Python exits."""
+    if stream is None:
+        return
+    try:
+        print(line, file=stream, flush=True)
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def _answer(event: dict[str, Any], options: dict[str, str]) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from experience_loader import format as format_package
+from experience_loader.errors import ExperienceError
 from experience_loader.folders import cache_folder
 from experience_loader.format.experience import Experience
 from experience_loader.format.problems import Problem
@@ -15,30 +15,37 @@ from experience_loader.format.situation import Clause
 from experience_loader.library import Library, library_around
 from experience_loader.source import Source
 from experience_loader.stores import open_store
+from experience_loader.stores.parser_version import parser_version
+from experience_loader.stores.protocol import Store
+
+_Parsed = dict[str, tuple[str, Experience]]
 
 
 def open_library(location: str | Path, user: str | None, encoder: str | None) -> Library:
     """The cache only saves time, so no fault in it reaches the caller."""
     store = open_store(location, user)
-    source = Source(store, encoder)
-    file = cache_folder() / "experiences-v1" / f"{zlib.crc32(os.fsencode(store.identity)):08x}.json"
-    origin, known = [store.identity, _parser_version()], {}
+    source, origin = Source(store, encoder), [store.identity, parser_version()]
+    known: _Parsed = {}
     with suppress(OSError, ValueError, TypeError, LookupError):
-        cached = json.loads(file.read_bytes())
-        if cached["origin"] == origin:
-            known = {each["name"]: (stamp, _revived(each)) for stamp, each in cached["experiences"]}
+        known = _read(_file_for(store), origin)
     source.catalog.remember(known)
     source.catalog.shelf()
     if (parsed := source.catalog.parsed()) != known:
-        with suppress(OSError):
-            _write(file, {"origin": origin, "experiences": [[s, e._asdict()] for s, e in parsed.values()]})
+        with suppress(OSError, ExperienceError):
+            _write(_file_for(store), origin, parsed)
     return library_around(source)
 
 
-def _parser_version() -> list[int]:
-    """Changes with the parser's files, as at an upgrade. Hashing them would cost more than it is worth."""
-    files = sorted(Path(format_package.__file__).parent.glob("*.py"))
-    return [status.st_mtime_ns + status.st_size for status in map(Path.stat, files)]
+def _file_for(store: Store) -> Path:
+    key = zlib.crc32(store.identity.encode(errors="replace"))
+    return cache_folder() / "experiences-v1" / f"{key:08x}.json"
+
+
+def _read(file: Path, origin: list[str]) -> _Parsed:
+    cached = json.loads(file.read_bytes())
+    if cached["origin"] != origin:
+        return {}
+    return {each["name"]: (stamp, _revived(each)) for stamp, each in cached["experiences"]}
 
 
 def _revived(plain: dict[str, Any]) -> Experience:
@@ -50,8 +57,12 @@ def _revived(plain: dict[str, Any]) -> Experience:
     return Experience(**values)
 
 
-def _write(file: Path, content: object) -> None:
+def _write(file: Path, origin: list[str], parsed: _Parsed) -> None:
+    experiences = [[stamp, experience._asdict()] for stamp, experience in parsed.values()]
     file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     partial = file.with_suffix(f".{os.getpid()}")
-    partial.write_text(json.dumps(content), encoding="ascii")
-    partial.replace(file)
+    try:
+        partial.write_text(json.dumps({"origin": origin, "experiences": experiences}), encoding="ascii")
+        partial.replace(file)
+    finally:
+        partial.unlink(missing_ok=True)

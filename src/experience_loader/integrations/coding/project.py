@@ -25,6 +25,19 @@ def find_library(named: str | None, working_folder: Path) -> str | Path:
     return nearest_library(working_folder)
 
 
+def up_to_repository(folder: Path) -> list[Path]:
+    """The folder, and each above it in its repository."""
+    upward = [folder, *folder.parents]
+    return upward[: upward.index(_repository(folder) or folder) + 1]
+
+
+def home_folder() -> Path | None:
+    try:
+        return Path.home()
+    except RuntimeError:
+        return None
+
+
 def host_facts(folder: Path, commands: Sequence[dict[str, Any]] = ()) -> dict[str, Any]:
     """The facts of where a script's package managers and its push run, else of where its work starts."""
     start = next((each["folder"] for each in commands if each["program"] not in ("cd", "set")), ".")
@@ -55,10 +68,11 @@ def _is_outside(folder: Path, path: Path) -> bool:
     named = [os.environ.get(variable) for variable in _PROJECT_VARIABLES]
     try:
         own = [Path(each).resolve() for each in (_repository(folder) or folder, *named) if each]
+        home = home_folder()
         # A link counts where it stands and where it leads. A home that is a repository is no project.
         return all(
             not any(place.is_relative_to(each) or each.is_relative_to(place) for each in own)
-            and _repository(place) in (None, Path.home().resolve())
+            and _repository(place) in (None, home and home.resolve())
             for place in (path.parent.resolve() / path.name, path.resolve())
         )
     except (OSError, RuntimeError, ValueError):
@@ -92,9 +106,7 @@ def _repository(folder: Path) -> Path | None:
 
 
 def _names(folder: Path) -> Iterator[str]:
-    """The names in `folder` and in each folder above it in its repository."""
-    upward = [folder, *folder.parents]
-    for each in upward[: upward.index(_repository(folder) or folder) + 1]:
+    for each in up_to_repository(folder):
         with suppress(OSError):
             yield from sorted(entry.name for entry in each.iterdir())[:_NAMES_KEPT]
 
