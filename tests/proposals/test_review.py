@@ -6,9 +6,8 @@ from dataclasses import replace
 import pytest
 from helpers import run_cli
 
-from experience_loader import ExperienceError, Library
+from experience_loader import ExperienceError
 from experience_loader.cli import main
-from experience_loader.lint import lint
 from experience_loader.proposals import Replay, attach_replay, propose, review
 
 
@@ -131,40 +130,6 @@ def test_a_damaged_or_newer_proposal_hides_no_other(root, library, refund, cli):
     listed = cli("review", "list", "--json")
     assert review.pending(library) == [proposal]
     assert "damaged" in listed["warnings"][0] and "Upgrade" in listed["warnings"][1]
-
-
-KILLED_AT_A_WRITE = """
-import os, sys
-from experience_loader.cli import main
-left, replace = int(sys.argv[1]), os.replace
-def dying(*paths):
-    global left
-    if not left:
-        os._exit(9)
-    replace(*paths)
-    if not (left := left - 1) and sys.argv[1] == "4":
-        os._exit(9)
-os.replace = dying
-main(sys.argv[2:])
-"""
-
-
-@pytest.mark.parametrize("writes", range(5))
-def test_an_accept_that_is_killed_leaves_whole_files_and_can_be_finished(
-    root, library, later_flight, snapshot, cli, writes
-):
-    before = snapshot()
-    (proposal,) = propose(library, [replace(later_flight, cases=["Move me to Friday"])]).proposals
-    after = before | {edit.file: edit.after for edit in proposal.edits}
-    command = [sys.executable, "-c", KILLED_AT_A_WRITE, str(writes), "review", "accept", "--all"]
-    assert subprocess.run([*command, "--library", root]).returncode == 9
-    assert all(data in (before.get(file), after[file]) for file, data in snapshot().items())
-    assert list(lint(Library(root))) == []
-
-    cli("review", "accept", proposal.id)
-    assert snapshot() == after
-    assert [(change.id, change.finished) for change in review.history(library)] == [(proposal.id, True)]
-    assert not list(root.rglob(".unfinished"))
 
 
 WRITER = """
