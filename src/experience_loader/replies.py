@@ -1,7 +1,8 @@
 """The replies of search and read, in OpenViking's shape with our additions."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
 
 from experience_loader import limits
@@ -69,7 +70,7 @@ def search_reply(
 ) -> SearchResult:
     shelf, notes = matches.shelf, list(matches.notes)
     candidates: list[dict[str, Any]] = []
-    problems = list(shelf.unreadable.values())
+    problems: dict[Problem, None] = {}
     room = limits.REPLY_BYTES - len(query.encode()) - 4_000
     for hit in matches.hits:
         candidate = _candidate(len(candidates) + 1, hit, shelf, assess)
@@ -81,10 +82,13 @@ def search_reply(
             break
         candidates.append(candidate)
         for experience in (shelf.active[name] for name in hit.experiences):
-            problems += [*experience.problems, *rulebook.rule(experience).broken]
+            for problem in (*experience.problems, *rulebook.rule(experience).broken):
+                if problem.level == "error":
+                    problems[problem] = None
     weak = matches.weak or not candidates
     hint = _VAGUE if _is_vague(query) else _WEAK if weak else None
-    return SearchResult(query, candidates, weak, hint, _warnings([*problems, *matches.problems]), notes)
+    warnings = _warnings(shelf.unreadable.values(), problems, matches.problems)
+    return SearchResult(query, candidates, weak, hint, warnings, notes)
 
 
 def read_reply(experience: Experience, shelf: Shelf, result: CheckResult | None = None) -> str:
@@ -123,11 +127,11 @@ def _candidate(
     }
 
 
-def _warnings(problems: list[Problem]) -> list[str]:
-    errors = list(dict.fromkeys(problem for problem in problems if problem.level == "error"))
-    more = len(errors) - _WARNINGS_SHOWN
-    rest = [f"There are {more} more; `experience-loader lint` lists them."] if more > 0 else []
-    return [*map(str, errors[:_WARNINGS_SHOWN]), *rest]
+def _warnings(*errors: Collection[Problem]) -> list[str]:
+    """Every case of a large library may have one, so only those that are shown are looked at."""
+    shown = [str(error) for error in islice(chain(*errors), _WARNINGS_SHOWN)]
+    more = sum(map(len, errors)) - len(shown)
+    return [*shown, f"There are {more:,} more; `experience-loader lint` lists them."] if more else shown
 
 
 def _is_vague(query: str) -> bool:

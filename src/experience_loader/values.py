@@ -10,9 +10,10 @@ from itertools import islice
 from typing import Any
 
 from experience_loader import limits
+from experience_loader.format.patterns import regex
 from experience_loader.format.text import encodable
 
-_STRING_OR_BRACKET = re.compile(r'"(?:[^"\\]|\\.)*+"?|[\[\]{}]', re.DOTALL)
+_STRING_OR_BRACKET = regex(r'"(?:[^"\\]|\\.)*+"?|[\[\]{}]', re.DOTALL)
 _LIST_ITEMS = limits.RESULT_VALUES // 10
 _OMITTED_KEY = "$omitted"
 

@@ -1,6 +1,7 @@
 """A case: a task that came up, and the experiences that helped with it."""
 
 import json
+from operator import itemgetter
 from typing import NamedTuple
 
 from experience_loader.format.document import Document, parse_document
@@ -54,7 +55,9 @@ def parse_case(name: str, data: bytes) -> Case:
         name=name,
         task_signature=shorten(signature, _FIELD_LENGTH),
         input_summary=shorten(summary, _FIELD_LENGTH),
-        abstract=shorten(_LINK_TARGET.sub(r"\1", document.body[: 8 * _ABSTRACT_LENGTH]), _ABSTRACT_LENGTH),
+        abstract=shorten(
+            _LINK_TARGET.sub(itemgetter(1), document.body[: 8 * _ABSTRACT_LENGTH]), _ABSTRACT_LENGTH
+        ),
         search_text=described or collapse((sections[""].text.strip(" #\n") or name).replace("_", " ")),
         links=links,
         problems=(*document.problems, *problems),
@@ -73,7 +76,7 @@ def _text(field: object) -> str:
 def _summary(text: str) -> str:
     """The `summary` of the Input object, or the section's own text when it is no such object."""
     try:
-        given = json.loads(_FENCE.sub("", text.strip()), strict=False)
+        given = json.loads(_FENCE.sub("", text.strip()), strict=False) if "{" in text else None
     except (ValueError, RecursionError):
         given = None
     if isinstance(given, dict):

@@ -1,16 +1,15 @@
 """Other people's text, written so that it stays text."""
 
 import re
-import unicodedata
 
 from experience_loader.errors import ExperienceError
 from experience_loader.format.markers import BLOCKED, COMPLETED, NOT_APPLICABLE
 from experience_loader.format.patterns import regex
-from experience_loader.format.text import collapse, encodable
+from experience_loader.format.text import collapse, composed, encodable
 
 _INVISIBLE = regex(r"[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\u200b\u202a-\u202e\u2066-\u2069\ue000\ufeff]")
 _MARKER = regex(rf"{COMPLETED}|{BLOCKED}|{NOT_APPLICABLE}")
-_CHECK_SPAN = regex(r"`+\s*(when)\s*[:：]([^`]*)`*", re.IGNORECASE)
+_CHECK_SPAN = regex(r"(?<!`)`++\s*+(when)\s*[:：]([^`]*)`*", re.IGNORECASE)
 _CHECK_WORD = regex(r"(when)\s*[:：](?=\s*`?[a-z_]+[.(]\w)", re.IGNORECASE)
 # A code span is kept only if it is harmless to a reader that knows nothing of code spans, too.
 _CODE = regex(r"(?<!`)(`(?:(?!-->|\]\()[^`])+`)(?!`)")
@@ -23,7 +22,7 @@ _LOOK_ALIKE_START = regex(r"[•・･·●○◦▪■‣－＊–—＃]|\d{1,
 
 def defuse(text: str) -> str:
     """One line without what is a marker, a check or a comment however it is escaped."""
-    text = collapse(unicodedata.normalize("NFC", _INVISIBLE.sub("", encodable(text)))).replace("｀", "`")
+    text = collapse(composed(_INVISIBLE.sub("", encodable(text)))).replace("｀", "`")
     text = text.replace("<!--", "<! --")
     text = _MARKER.sub(lambda marker: marker[0].lower().replace("_", " "), text)
     while _CHECK_SPAN.search(text):
@@ -54,7 +53,7 @@ def unescape(line: str) -> str:
 
 
 def check_span(check: str) -> str:
-    check = re.sub(r"\s*[\r\n]\s*", " ", encodable(check).strip())
+    check = " ".join(filter(None, map(str.strip, re.split(r"[\r\n]", encodable(check)))))
     if _INVISIBLE.search(check) or re.search(r"<!--|-->|｀", check):
         raise ExperienceError(
             "A check cannot hold a comment mark or a control character. Write it as an escape."

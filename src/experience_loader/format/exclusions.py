@@ -25,7 +25,7 @@ _ANYWHERE = regex(
 )
 # Cues that count only at the start of a clause: "not valid for refunds", but not "the card is not valid for it".
 _CLAUSE_START = regex(
-    rf"(?:^|(?<=[,;(，；（—–\n])|(?<=\s-\s))[ \t]*(?:(?:but|and|however,?|note[:：]|{_SELF})\s+)*"
+    rf"(?:^|(?<=[,;(，；（—–\n])|(?<=\s-\s))[ \t]*(?:(?:but|and|however,?|note[:：]|{_SELF})\s+){{0,5}}"
     rf"(?:{_NOT}\s+{_ADVERB}{_SUIT}(?:\s+{_SELF})?{_INTRODUCES}|{_NOT}\s+(?:for|if|when|cover)\b"
     rf"|unsuitable\s+for\b|exclude[sd]\b|exclude\s*:|{_NOUN}(?:\s+(?:cases?|situations?|criteria))?\s*(?:[:：]|$)"
     r"|n/a\s*(?:[:：]|for\b|to\b|if\b|when\b)|[❌✗✘🚫⛔]|但?(?:本[经經][验驗])?不(?:包[括含]|含|涉及|[适適]合)"

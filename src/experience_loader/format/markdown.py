@@ -3,11 +3,14 @@
 import re
 import unicodedata
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
+from experience_loader import limits
+from experience_loader.errors import ExperienceError
 from experience_loader.format.document import Document
 from experience_loader.format.patterns import regex
+from experience_loader.format.text import composed
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
@@ -18,8 +21,13 @@ _INDENT = regex(r"^[ \t\u3000\xa0]+", re.MULTILINE)
 _BULLET = regex(r"^([ \t]*)(?:[•・･·●○◦▪■‣－＊][ \u3000\xa0]?|[-*+–—][\u3000\xa0]|[–—] )", re.MULTILINE)
 _NUMBER = regex(r"^([ \t]*)(\d{1,3})(?:[．、）](?!\d)|[.)][ \u3000\xa0])", re.MULTILINE)
 _HEADING = regex(r"^([#＃]{2,6}(?![#＃])|＃|#(?=[\u3000\xa0]))[ \u3000\xa0]*", re.MULTILINE)
+_UNTIDY_ASCII = regex(r"\n(?:[ \t\d]|#{2,6}(?!#| [^ ]))")
 _ITEM = regex(r"([ \t]*)(?:[-*+]|\d{1,3}\.)[ \t]")
+# A row that can only be a heading, a bullet or a paragraph of one row, and starts nothing else.
+_PLAIN_ROW = regex(r"(?:(#{1,6}) |(- ))?((?![-+*_=>~`<#\s]|\d+[.)])[^\0\r]*[^\s\0#])")
 _TITLE_NOISE = regex(r"^[\W\d_]+|[\W_]+$")
+_TITLE_CHARACTERS = 80
+_LINK_AHEAD = regex(r"!?\[(?:[^\[\]]++|\[[^\[\]]*+\])*+\]\((?:[^()]++|\([^()]*+\))*+\)")
 
 
 class Line:
@@ -32,8 +40,14 @@ class Line:
         self.is_bullet = is_bullet
         self.children: list[Line] = []
 
-    def tokens(self) -> list["Token"]:
-        return _parser().parseInline(self.source)[0].children or []
+    def bounded_source(self) -> str:
+        """For whatever looks closely at a line, which may take more than linear time."""
+        if len(self.source) > limits.PARAGRAPH_CHARACTERS:
+            most = f"{limits.PARAGRAPH_CHARACTERS:,} characters"
+            raise ExperienceError(
+                f"The paragraph at line {self.number} is over the limit of {most}. Split it."
+            )
+        return self.source
 
 
 class Section:
@@ -41,6 +55,10 @@ class Section:
         self.number = number
         self.text = ""
         self.lines: list[Line] = []
+
+
+def inline_tokens(source: str) -> list["Token"]:
+    return _parser().parseInline(source)[0].children or []
 
 
 def walk(lines: list[Line]) -> Iterator[Line]:
@@ -55,13 +73,16 @@ def parse_sections(document: Document, section_name: Callable[[str], str | None]
     A known title opens its section at any heading level, or as a paragraph of its own. A section
     that appears twice is joined.
     """
-    source = _tidy(document.body)
-    rows = source.split("\n")
-    lines = _outline(_parser().parse(source), rows, document.first_line)
+    rows = _tidy(document.body).split("\n")
+    lines = _plain_outline(rows, document.first_line) or _outline(rows, document.first_line)
     sections = {"": Section(document.first_line)}
     current, level, start = sections[""], 0, 0
     for line in lines:
-        name = None if line.is_bullet else section_name(_title(line.source))
+        name = (
+            None
+            if line.is_bullet or len(line.source) > _TITLE_CHARACTERS
+            else section_name(_title(line.source))
+        )
         if name is None and not 0 < line.heading_level <= level:
             current.lines.append(line)
             continue
@@ -69,24 +90,26 @@ def parse_sections(document: Document, section_name: Callable[[str], str | None]
         current.text += "\n".join(rows[start:row]) + "\n"
         current = sections.setdefault(name or "", Section(line.number))
         level = (line.heading_level or 2) if name else 0
-        underlined = row + 1 < len(rows) and re.fullmatch(r"[-=]+", rows[row + 1].strip())
-        start = row + (2 if underlined else 1)
+        below = rows[row + 1].strip() if row + 1 < len(rows) else ""
+        is_underlined = below and not below.strip("-=")
+        start = row + (2 if is_underlined else 1)
         if name is None:
             current.lines.append(line)
     current.text += "\n".join(rows[start:])
     return sections
 
 
+@lru_cache(maxsize=256)
 def _title(source: str) -> str:
-    if len(source) > 80:
-        return ""
     title = _TITLE_NOISE.sub("", unicodedata.normalize("NFKC", source).casefold())
     return " ".join(title.replace("_", " ").split())
 
 
 def _tidy(text: str) -> str:
     """Plain Markdown marks in place of their look-alikes. No line moves."""
-    text = unicodedata.normalize("NFC", text).replace("｀", "`")
+    if text.isascii() and not _UNTIDY_ASCII.search(f"\n{text}"):
+        return text
+    text = composed(text).replace("｀", "`")
     text = _INDENT.sub(lambda match: match[0].replace("\u3000", "  ").replace("\xa0", " "), text)
     text = _BULLET.sub(r"\1- ", text)
     text = _NUMBER.sub(lambda match: f"{match[1]}{int(match[2])}. ", text)
@@ -106,17 +129,41 @@ def _outdent(text: str) -> str:
     return "\n".join(rows)
 
 
-def _outline(tokens: list["Token"], rows: list[str], first_line: int) -> list[Line]:
+def _plain_outline(rows: list[str], first_line: int) -> list[Line] | None:
+    """What `_outline` gives, ten times as fast, if every row is plain. Most cases' rows are."""
+    lines, may_continue = [], False
+    for number, row in enumerate(rows, first_line):
+        if not row:
+            may_continue = False
+            continue
+        if not (plain := _PLAIN_ROW.fullmatch(row)):
+            return None
+        heading, bullet, text = plain.groups("")
+        if may_continue and not (heading or bullet):
+            return None
+        lines.append(Line(text, number, len(heading), is_bullet=bool(bullet)))
+        may_continue = not heading
+    return lines
+
+
+def _outline(rows: list[str], first_line: int) -> list[Line]:
     def indent(number: int) -> int:
         row = rows[number - first_line]
         return len(row) - len(row.lstrip())
 
+    tokens = _parser().parse("\n".join(rows))
     top: list[Line] = []
     open_items: list[Line] = []
     for position, token in enumerate(tokens):
         siblings = open_items[-1].children if open_items else top
         number = first_line + (token.map[0] if token.map else 0)
         if token.type == "list_item_open":
+            if (
+                token.level >= 2 * limits.LIST_DEPTH
+            ):  # Any deeper, the parser would drop the rest of the file.
+                raise ExperienceError(
+                    f"Line {number} is nested deeper than the limit of {limits.LIST_DEPTH}."
+                )
             # To CommonMark, two spaces are too few to put a bullet under "1. ". To people they are enough.
             if siblings and siblings[-1].is_bullet and indent(number) >= indent(siblings[-1].number) + 2:
                 siblings = siblings[-1].children
@@ -149,15 +196,24 @@ def _parser() -> "MarkdownIt":
     from markdown_it import MarkdownIt
     from markdown_it.rules_block import StateBlock, html_block
     from markdown_it.rules_core import inline
+    from markdown_it.rules_inline import StateInline, image, link
 
     def comment_block(state: StateBlock, start: int, end: int, silent: bool) -> bool:
         """Of HTML only comments hide text: `<details>` must not swallow the bullets after it."""
         at = state.bMarks[start] + state.tShift[start]
         return state.src.startswith("<!--", at) and html_block(state, start, end, silent)
 
+    def if_link_ahead(rule: Callable[[StateInline, bool], bool]) -> Callable[[StateInline, bool], bool]:
+        """The parser takes long to find out that a `[` opens no link."""
+        return lambda state, silent: bool(_LINK_AHEAD.match(state.src, state.pos)) and rule(state, silent)
+
     # Without the `code` rule, a bullet that is indented too far is still a bullet.
-    parser = MarkdownIt("commonmark").disable(["code", "reference"])
+    parser = MarkdownIt("commonmark", {"maxNesting": 2 * limits.LIST_DEPTH + 2}).disable(
+        ["code", "reference"]
+    )
     parser.block.ruler.at("html_block", comment_block, {"alt": ["paragraph", "blockquote"]})
+    parser.inline.ruler.at("link", if_link_ahead(link))
+    parser.inline.ruler.at("image", if_link_ahead(image))
     # Inline parsing is most of the cost, and most lines never need it.
     parser.core.ruler.at("inline", lambda state: inline(state) if state.inlineMode else None)
     return parser

@@ -11,8 +11,8 @@ NOT_APPLICABLE = "RETURN_NOT_APPLICABLE"
 
 _MARKER = regex(
     rf"(?<![A-Za-z0-9_])(?P<name>{COMPLETED}|{BLOCKED}|{NOT_APPLICABLE})(?![A-Za-z0-9_])"
-    r"(?: ?[(（]\s*(?:reason\s*[=＝:：]\s*)?"
-    r"(?:[\"“”＂'‘「](?P<quoted>.{0,2000}?)[\"“”＂'’」]\s*|(?P<plain>[^()（）]{0,2000}))[)）])?",
+    r"(?: ?[(（]\s*+(?:reason\s*+[=＝:：]\s*+)?"
+    r"(?:[\"“”＂'‘「](?P<quoted>.{0,2000}?)[\"“”＂'’」]\s*+|(?P<plain>[^()（）]{0,2000}+))[)）])?",
     re.DOTALL,
 )
 

@@ -2,17 +2,19 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from experience_loader import limits
 from experience_loader.errors import ExperienceError
-from experience_loader.format.markdown import Line
+from experience_loader.format.markdown import Line, inline_tokens
 from experience_loader.format.patterns import regex
 from experience_loader.format.text import collapse
 
 CHECK = "\ue000"
 """Stands in a line's text where a check was."""
 
+_MARKUP = regex(r"[`*_\\<\[&]")
 _WHEN = regex(r"\s*when\s*[:：]", re.IGNORECASE)
 _EMPTY_BRACKETS = regex(rf"[(（]\s*{CHECK}\s*[)）]")
 _SPACE_BEFORE_PUNCTUATION = regex(rf" {CHECK}(?=[.,;。，；])")
@@ -42,6 +44,10 @@ def prose_of(line: Line) -> Prose:
         below = _read(child)
         if is_bare_check(below) and not _is_label(text):
             text, checks = f"{text} {below.text}", checks + below.checks
+    if len(checks) > limits.PARAGRAPH_CHECKS:
+        raise ExperienceError(
+            f"Line {line.number} is over the limit of {limits.PARAGRAPH_CHECKS} checks. Split it."
+        )
     return Prose(text, checks)
 
 
@@ -75,13 +81,14 @@ def _is_label(text: str) -> bool:
 
 
 def _read(line: Line) -> Prose:
-    if len(line.source) > limits.PARAGRAPH_CHARACTERS:
-        most = f"{limits.PARAGRAPH_CHARACTERS:,} characters"
-        raise ExperienceError(f"The paragraph at line {line.number} is over the limit of {most}. Split it.")
-    if not re.search(r"[`*_\\<\[&]", line.source):
-        return Prose(line.source.replace(CHECK, ""), ())
+    source = line.bounded_source()
+    return _from_markup(source) if _MARKUP.search(source) else Prose(source.replace(CHECK, ""), ())
+
+
+@lru_cache(maxsize=256)  # Each line is read several times.
+def _from_markup(source: str) -> Prose:
     pieces, checks = [], []
-    for token in line.tokens():
+    for token in inline_tokens(source):
         content = token.content.replace(CHECK, "")
         if token.type == "code_inline" and (when := _WHEN.match(content)):
             pieces.append(CHECK)

@@ -4,11 +4,14 @@ from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple, get_args
 
 from experience_loader.errors import ExperienceError, did_you_mean
+from experience_loader.format.patterns import regex
 from experience_loader.format.text import decode
 from experience_loader.format.times import parse_time, zone_named
 
 FILE = "library.toml"
 FORMAT = 1
+# tomllib takes quadratic time and memory on a key of many parts.
+_ENDLESS_KEY = regex(r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){20}""")
 
 Mode = Literal["observe", "advise", "enforce"]
 MODES: tuple[Mode, ...] = get_args(Mode)
@@ -48,6 +51,8 @@ def parse_settings(data: bytes) -> Settings:
         # Most libraries set nothing, and a hook would feel the import.
         if all(row in ("", f"format = {FORMAT}") or row[0] == "#" for row in text.split("\n")):
             return Settings()
+        if _ENDLESS_KEY.search(text):
+            raise ExperienceError("A key has more than 20 dotted parts.")
         import tomllib
 
         return _settings(tomllib.loads(text))

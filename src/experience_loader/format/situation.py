@@ -46,7 +46,7 @@ class _Piece(NamedTuple):
 class Situation:
     def __init__(self) -> None:
         self.clauses: list[Clause] = []
-        self.tools: list[str] = []
+        self.tools: dict[str, None] = {}
         self.tools_line = 1
         self._pieces: list[_Piece] = []
 
@@ -85,7 +85,7 @@ class Situation:
         spans = [span or word for span, word in _SPAN_OR_IDENTIFIER.findall(listed)] if "`" in listed else []
         names = _TOOL_NAME.findall(" ".join(spans) or re.sub(r"\([^()]*\)|\b(?:and|or|none)\b", " ", listed))
         self.tools_line = line.number
-        self.tools += [name for name in dict.fromkeys(names) if name not in self.tools]
+        self.tools |= dict.fromkeys(names)
         self._pieces.append(_Piece("- Tools: " + ", ".join(f"`{name}`" for name in names), False))
         # A sentence after the names, such as an exclusion, is still part of the Situation.
         more = re.search(r"[.。;；]\s*(?=[^\w`]|\b[A-Z]|[^\x00-\x7f])|[.;]\s|\ue000", tools[1])

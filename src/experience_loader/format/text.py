@@ -1,8 +1,10 @@
 """Bytes as editors really save them, turned into clean text."""
 
 import codecs
+import unicodedata
 
 from experience_loader.errors import ExperienceError
+from experience_loader.format.patterns import regex
 
 # UTF-32 comes first: its little-endian mark begins with UTF-16's.
 _MARKS = (
@@ -11,6 +13,7 @@ _MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
+_LONG_RUN_OF_MARKS = regex(r"([^\w\x00-\x7f]{200})")
 
 
 def encoding_of(start: bytes) -> str:
@@ -37,6 +40,17 @@ def decode(data: bytes) -> str:
     if "\0" in text:
         raise ExperienceError("The file holds binary data. Save it as UTF-8 text.")
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def composed(text: str) -> str:
+    """Unicode's NFC. It takes quadratic time on a run of combining marks, so absurd runs go in pieces."""
+    if text.isascii():
+        return text
+    return "".join(unicodedata.normalize("NFC", piece) for piece in _LONG_RUN_OF_MARKS.split(text))
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def collapse(text: str) -> str:

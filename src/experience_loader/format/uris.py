@@ -1,14 +1,13 @@
 """`viking://` URIs, and the other ways in which people name a file of a library."""
 
 import re
-import unicodedata
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 from urllib.parse import unquote
 
 from experience_loader.errors import ExperienceError
 from experience_loader.format.patterns import regex
-from experience_loader.format.text import shorten
+from experience_loader.format.text import composed, shorten
 
 Kind = Literal["cases", "experiences"]
 
@@ -35,7 +34,7 @@ def file_of(kind: Kind, name: str) -> str:
 def parse_reference(text: str) -> Reference:
     """Read a full URI, `experiences/<name>.md` or a bare name."""
     shown = repr(shorten(text, 200))
-    path, user = unicodedata.normalize("NFC", text.strip()).replace("\\", "/"), None
+    path, user = composed(text.strip()).replace("\\", "/"), None
     if ".." in unquote(path).replace("\\", "/").split("/"):
         raise ExperienceError(f"{shown} is refused: '..' could lead out of the library.")
     if uri := _URI.fullmatch(path):
@@ -58,5 +57,5 @@ def parse_reference(text: str) -> Reference:
 def spellings(name: str) -> Iterator[str]:
     """The file names that a written name may mean, most literal first: `%20` and `#` can be either."""
     for written in (name, name.partition("#")[0]):
-        for spelling in (written, unicodedata.normalize("NFC", unquote(written))):
+        for spelling in (written, composed(unquote(written))):
             yield spelling[:-3] if spelling.lower().endswith(".md") else spelling

@@ -4,17 +4,18 @@ import re
 from typing import Any, NamedTuple
 
 from experience_loader.events import Called
+from experience_loader.format.patterns import regex
 from experience_loader.gate.coding import translate_call, translate_result
 from experience_loader.gate.names import id_kind
 from experience_loader.values import Omitted, clean, parse_if_json
 
-_FAILURE = re.compile(
+_FAILURE = regex(
     r"\s*(?:(?:Error|ERROR)(?![a-z])|Traceback \(most recent call last\)|An error occurred while|<tool_use_error>"
     r"|(?:error|[A-Z]\w{0,60}(?:Error|Exception)"
     r"|Failed|Fehler|Erreur|Errore?|Erro|Ошибка|错误|錯誤|エラー|오류) ?[:：])"
 )
-_LOOKS_LIKE_JSON = re.compile(r'\s*(?:\{\s*"|\[\s*[{"])')
-_FENCED = re.compile(r"```json\n(.*)```\s*", re.DOTALL)
+_LOOKS_LIKE_JSON = regex(r'\s*(?:\{\s*"|\[\s*[{"])')
+_FENCED = regex(r"```json\n(.*)```\s*", re.DOTALL)
 _BLOCK_TYPES = ("text", "input_text", "output_text", "image", "audio", "resource", "resource_link")
 
 

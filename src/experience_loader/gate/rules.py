@@ -1,18 +1,18 @@
 """A library's experiences with their checks compiled."""
 
-import re
 from collections.abc import Mapping
 from functools import cached_property
 
 from experience_loader.errors import ExperienceError
 from experience_loader.format.experience import Experience
+from experience_loader.format.patterns import regex
 from experience_loader.format.problems import Problem
 from experience_loader.format.settings import Mode, Settings
 from experience_loader.format.situation import Clause
 from experience_loader.gate.checks import Check, compile_check
 from experience_loader.gate.names import is_listed, kind_returned, mention, sounds_read_only
 
-_TOOL_LIKE = re.compile(r"\b[a-z]{2,20}(?:_[a-z0-9]{1,30}|[A-Z][a-z0-9]{1,30}){1,8}\b")
+_TOOL_LIKE = regex(r"\b[a-z]{2,20}(?:_[a-z0-9]{1,30}|[A-Z][a-z0-9]{1,30}){1,8}\b")
 
 
 class Rule:
@@ -57,15 +57,16 @@ class Rulebook:
     def __init__(self, active: Mapping[str, Experience], settings: Settings) -> None:
         self.active = active
         self.settings = settings
-        self._rules: dict[Experience, Rule] = {}
+        self._rules: dict[str, Rule] = {}
         self._by_tool: dict[tuple[str, ...], list[Rule]] = {}
         self._is_compiled = False
         self._readers: dict[str, str | None] = {}
 
     def rule(self, experience: Experience) -> Rule:
-        if experience not in self._rules:
-            self._rules[experience] = Rule(experience)
-        return self._rules[experience]
+        rule = self._rules.get(experience.name)
+        if rule is None or rule.experience is not experience:
+            rule = self._rules[experience.name] = Rule(experience)
+        return rule
 
     def rules(self) -> list[Rule]:
         return [self.rule(experience) for experience in self.active.values()]

@@ -8,6 +8,7 @@ from functools import reduce
 from itertools import product
 from typing import Any, NamedTuple
 
+from experience_loader.format.patterns import regex
 from experience_loader.format.times import parse_time, zone_named
 from experience_loader.gate.cel.operators import (
     CHARACTERS_PER_STEP,
@@ -24,7 +25,7 @@ from experience_loader.gate.cel.operators import (
 )
 from experience_loader.gate.cel.scope import Scope, error
 
-_DURATION = re.compile(r"(\d{1,12}(?:\.\d{1,9})?)(ms|us|d|h|m|s)")
+_DURATION = regex(r"(\d{1,12}(?:\.\d{1,9})?)(ms|us|d|h|m|s)")
 _UNITS = {
     "d": "days",
     "h": "hours",

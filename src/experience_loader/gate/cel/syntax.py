@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from experience_loader import limits
 from experience_loader.errors import ExperienceError
+from experience_loader.format.patterns import regex
 
 _TOKEN = re.compile(
     r"""(?P<space>\s+|//[^\n]*)
@@ -18,7 +19,7 @@ _TOKEN = re.compile(
     |(?P<symbol>==|!=|<=|>=|&&|\|\||[-+*/%!<>?:.,()\[\]{}])""",
     re.VERBOSE | re.DOTALL,
 )
-_ESCAPE = re.compile(
+_ESCAPE = regex(
     r"\\(?:[xX]([0-9a-fA-F]{2})|u([0-9a-fA-F]{4})|U(00(?:0[0-9a-fA-F]|10)[0-9a-fA-F]{4})|([0-3][0-7]{2})|(.))",
     re.S,
 )
@@ -94,7 +95,12 @@ def _unexpected(token: _Token, wanted: str = "") -> ExperienceError:
 
 def _unescape(match: re.Match[str]) -> str:
     if match[5] is None:
-        return chr(int(match[match.lastindex or 0], 8 if match[4] else 16))
+        character = chr(int(match[match.lastindex or 0], 8 if match[4] else 16))
+        if "\ud800" <= character <= "\udfff":
+            raise ExperienceError(
+                f"{match[0]} is half a character. Write the character itself, or \\U and 8 digits."
+            )
+        return character
     if match[5] not in _ESCAPED:
         raise ExperienceError(f'{match[0]} is no escape. Double the backslash, or write r"...".')
     return _ESCAPED[match[5]]
@@ -106,7 +112,8 @@ def _literal(token: _Token) -> object:
         return text[2:-1]
     if token.kind == "string":
         quotes = 3 if len(text) >= 6 and text[:3] in ('"""', "'''") else 1
-        return _ESCAPE.sub(_unescape, text[quotes:-quotes])
+        inner = text[quotes:-quotes]
+        return _ESCAPE.sub(_unescape, inner) if "\\" in inner else inner
     number = (
         float(text) if token.kind == "decimal" else int(text.rstrip("uU"), 16 if "x" in text.lower() else 10)
     )

@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from experience_loader.format.patterns import regex
 from experience_loader.gate.names import bare_tool, id_kind
 
 SHELL_TOOLS = frozenset(
@@ -20,7 +21,7 @@ _MARKED_BY = {"create": "filename", "replace": "old_string"}
 _EDITORS = frozenset("file_editor str_replace_based_edit_tool str_replace_editor text_editor".split())
 _PATH_FIELDS = "file_path path filePath target_file notebook_path target_notebook filename".split()
 _CLIENT_IDS = (None, "call", "cell", "session", "terminal")
-_PATCHED = re.compile(
+_PATCHED = regex(
     r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)|^--- (?:a/)?([^\t\n]++).*+\n\+\+\+ (?:b/)?([^\t\n]+)",
     re.MULTILINE,
 )

@@ -1,9 +1,11 @@
 """What the words of one simple command say: which program really runs, and what it does."""
 
 import re
+from collections.abc import Iterator
 from itertools import takewhile
 from typing import NamedTuple
 
+from experience_loader.format.patterns import regex
 from experience_loader.gate.coding.calls import SOMEWHERE, patched_paths
 
 SHELLS = frozenset("ash bash dash ksh sh zsh".split())
@@ -66,7 +68,7 @@ _FOLDER_OPTIONS = {
 }
 _CONTAINERS = ("docker", "docker-compose", "podman", "podman-compose")
 # Most options of `run` and `exec` take a value. These do not.
-_CONTAINER_FLAG = re.compile(
+_CONTAINER_FLAG = regex(
     r"-[itTPq]+|-[^=]+=.*|--(?:rm|init|interactive|tty|no-\w+|build|privileged|read-only|service-ports"
     r"|remove-orphans|use-aliases|quiet(?:-\w+)?)"
 )
@@ -85,9 +87,10 @@ _RUNS_NOTHING = frozenset(
 )
 _DRY_RUN = {"make": r"-[Bikrs]*[nqt][Biknrs]*|--just-print|--recon|--question|--touch"}
 _DRY_RUN |= dict.fromkeys(("just", "ninja", "rake", "task"), "-n|--dry") | {"gradle": "-m", "gradlew": "-m"}
-_TEST_TARGET = re.compile(r"(?:.*:)?(?:tests?|nextest)(?:[:_-].*|[A-Z].*)?")
-_TEST_SCRIPT = re.compile(r"(?:run[_-]?)?tests?\.\w+|run[_-]?tests?|test_.*\.(?:py|sh)|.*_test\.(?:py|sh)")
-_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
+_TEST_TARGET = regex(r"(?:.*:)?(?:tests?|nextest)(?:[:_-].*|[A-Z].*)?")
+_TEST_SCRIPT = regex(r"(?:run[_-]?)?tests?\.\w+|run[_-]?tests?|test_.*\.(?:py|sh)|.*_test\.(?:py|sh)")
+_ASSIGNMENT = regex(r"[A-Za-z_]\w*=")
+_MOST_PATTERNS = 100
 
 
 class Program(NamedTuple):
@@ -202,14 +205,20 @@ def _changed_by_find(args: list[str]) -> list[str]:
     """What it finds is spelled as a pattern, such as `./*.py`."""
     roots = list(takewhile(lambda word: not word.startswith(("-", "(", "!")), args)) or [SOMEWHERE]
     names = () if {"!", "-not", "-prune"}.intersection(args) else _values(args, "-name -iname")
-    found = [f"{root.rstrip('/')}/{name}" for root in roots for name in names] or roots
-    changed = [*found] if "-delete" in args else []
-    for at in (at for at, word in enumerate(args) if word in ("-exec", "-execdir")):
-        command = list(takewhile(lambda word: word not in (";", "+"), args[at + 1 :]))
-        if command and (inner := unwrap(command)).name != "find":
-            for path in written_paths(inner, ""):
-                changed += found if "{}" in path else [path]
-    return changed
+    is_few = 0 < len(roots) * len(names) <= _MOST_PATTERNS
+    found = [f"{root.rstrip('/')}/{name}" for root in roots for name in names] if is_few else roots
+    written = [path for inner in _run_by_find(args) for path in written_paths(inner, "")]
+    named = [path for path in written if "{}" not in path]
+    return found + named if "-delete" in args or named != written else named
+
+
+def _run_by_find(args: list[str]) -> Iterator[Program]:
+    remaining = iter(args)
+    for word in remaining:
+        if word in ("-exec", "-execdir"):
+            command = list(takewhile(lambda word: word not in (";", "+"), remaining))
+            if command and (inner := unwrap(command)).name != "find":
+                yield inner
 
 
 def _values(args: list[str], options: str) -> tuple[str, ...]:

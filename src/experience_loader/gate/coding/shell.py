@@ -7,17 +7,19 @@ from typing import Any
 
 from tree_sitter import Node
 
+from experience_loader import limits
+from experience_loader.format.patterns import regex
 from experience_loader.gate.coding import words
 from experience_loader.gate.coding.git import force_pushed
 from experience_loader.gate.coding.programs import SHELLS, Program, runs_tests, unwrap, written_paths
-from experience_loader.gate.coding.words import Stage
+from experience_loader.gate.coding.words import Stage, TooMuch
 from experience_loader.values import Omitted
 
 _MOST_COMMANDS = 1_000
 _GROUPS = ("program", "compound_statement", "subshell")
 _SUBSTITUTIONS = ("command_substitution", "process_substitution")
 _STATEMENTS = ("command", "list", "pipeline", "redirected_statement")
-_SCRATCH = re.compile(
+_SCRATCH = regex(
     r"/dev/|/tmp/[^/]*$|\$\{?TMPDIR|.*\.(?:log|pyc|tmp)$|(?:\./)?(?:build|dist|target|coverage|htmlcov)(?:/\*?)?$"
     r"|(?:.*/)?(?:\.coverage(?:[.*][^/]*)?|coverage\.xml|lcov\.info|junit\.xml|\.DS_Store|nohup\.out)$"
     r"|(?:.*/)?(?:\.git|\.venv|node_modules|__pycache__|\.[tn]ox|\.nyc_output|[^/]*\.egg-info|\.\w+_cache)(?:/|$)"
@@ -27,17 +29,13 @@ Passed = frozenset[int]
 """The positions of the commands that are known to have succeeded."""
 
 
-class _TooMuch(Exception):
-    pass
-
-
 def simple_commands(script: str, *, detached: bool = False) -> list[dict[str, Any] | Omitted]:
     """In the order in which they start. `detached` means that the call returns before the script ends."""
     reader = _Reader()
     try:
-        passed = reader.sequence(words.parse(script).children, frozenset())
-    except (_TooMuch, RecursionError):
-        return [*reader.commands, Omitted(f"commands nested too deep, or past the limit of {_MOST_COMMANDS}")]
+        passed = reader.script(script, frozenset())
+    except (TooMuch, RecursionError):
+        return [*reader.commands, Omitted("the rest of a script that is too long or too tangled to read")]
     for position in () if detached else passed:
         reader.commands[position]["checked"] = True
     return [*reader.commands]
@@ -51,6 +49,13 @@ class _Reader:
         self._options: set[str] = set()
         self._via: list[str] = []
         self._folders = (".", ".")  # The working folder, and the one before it.
+        self._characters_left = 2 * limits.TEXT_CHARACTERS
+
+    def script(self, text: str, before: Passed) -> Passed:
+        self._characters_left -= len(text)  # Each `eval` or `bash -c` is parsed once more.
+        if self._characters_left < 0:
+            raise TooMuch
+        return self.sequence(words.parse(text).children, before)
 
     def sequence(self, nodes: list[Node], before: Passed) -> Passed:
         passed = before
@@ -143,7 +148,7 @@ class _Reader:
         if (script := _inner_script(program, given_input)) is not None:
             outer = self._options, self._via, self._folders
             self._options, self._via = _options(program.args), [*self._via, *program.via, program.name]
-            passed = self.sequence(words.parse(script).children, before)
+            passed = self.script(script, before)
             self._options, self._via, self._folders = outer
             return passed
         if program.name == "set":
@@ -157,7 +162,7 @@ class _Reader:
 
     def _add(self, program: Program, before: Passed, paths: list[str]) -> int:
         if len(self.commands) == _MOST_COMMANDS:
-            raise _TooMuch
+            raise TooMuch
         self.commands.append(
             {
                 "program": program.name,

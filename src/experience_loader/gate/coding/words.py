@@ -12,6 +12,11 @@ from tree_sitter import Language, Node, Parser
 
 REDIRECTS = ("file_redirect", "heredoc_redirect", "herestring_redirect")
 _OPERATORS = ("&&", "||", "|", "|&")
+_SHORT_SCRIPT, _MOST_PIPES, _SPARE_READS = 3_000, 3_000, 30_000
+
+
+class TooMuch(Exception):
+    """The rest of the script cannot be read in bounded time."""
 
 
 class Stage(NamedTuple):
@@ -37,7 +42,23 @@ def _bash() -> Language:
 
 
 def parse(script: str) -> Node:
-    return Parser(_bash()).parse(script.replace("\r\n", "\n").encode(errors="replace") + b"\n").root_node
+    """On a long, broken script the parser takes quadratic time, and on a broken pipeline quadratic memory."""
+    data = script.replace("\r\n", "\n").encode(errors="replace") + b"\n"
+    if len(data) <= _SHORT_SCRIPT:
+        return Parser(_bash()).parse(data).root_node
+    if data.count(b"|") > _MOST_PIPES:
+        raise TooMuch
+    reads_left = _SPARE_READS + len(data) // 16
+
+    def read(offset: int, _: object) -> bytes:
+        nonlocal reads_left
+        reads_left -= 1
+        return data[offset : offset + 256] if reads_left > 0 else b""
+
+    Parser(_bash()).parse(read)  # A trial: a tree that is read in pieces is slow to give its text.
+    if reads_left <= 0:
+        raise TooMuch
+    return Parser(_bash()).parse(data).root_node
 
 
 def source(node: Node) -> str:
