@@ -128,9 +128,10 @@ def test_the_index_forgets_deleted_cases(desk):
     desk.searcher().find("fine", 1)
     (desk.root / "cases" / "hours.md").unlink()
     desk.searcher().find("fine", 1)
-    (file,) = cache_folder().rglob("*.sqlite")
+    (file,) = cache_folder().rglob("cases-*.sqlite")
     with closing(sqlite3.connect(file)) as database:
-        assert database.execute("SELECT count(*) FROM items").fetchone() == (4,)
+        saved = b"".join(value for (value,) in database.execute("SELECT value FROM items"))
+    assert (b"late_fee" in saved, b"hours" in saved) == (True, False)
 
 
 def test_threads_share_one_indexing(desk, endpoint):

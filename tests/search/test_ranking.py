@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from experience_loader.search import ngrams
+from experience_loader.search.cache import Cache
 from experience_loader.search.ngrams import NgramIndex
 from experience_loader.search.ranker import NEIGHBOURS
 
@@ -156,6 +157,6 @@ def test_ngram_cosines_agree_with_a_plain_computation(monkeypatch, small):
     weights = has * (np.log((1 + len(texts)) / (1 + has.sum(axis=0))) + 1)
     weights /= np.linalg.norm(weights, axis=1, keepdims=True)
 
-    index = NgramIndex(texts)
+    index = NgramIndex(texts, Cache("library", "ngrams", ngrams.VERSION))
     assert index.cosines_among(np.arange(5)) == pytest.approx(weights @ weights.T, abs=1e-5)
     assert index.cosines("PAY a_fine").values == pytest.approx(weights @ weights[0], abs=1e-5)

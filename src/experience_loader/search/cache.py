@@ -6,15 +6,16 @@ import zlib
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from itertools import islice
-from typing import Any, Protocol, TypeVar
+from pathlib import Path
+from typing import Protocol, TypeVar
 
+from experience_loader.errors import ExperienceError
 from experience_loader.folders import cache_folder
 
 T = TypeVar("T")
 
 VERSION = 1
 KEYS_AT_ONCE = 500
-MANY_KEYS = 2_000  # Reading every row is then faster than looking each key up.
 _DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
 
 
@@ -37,16 +38,15 @@ class Cache:
 
     def __init__(self, library: str, kind: str, maker: str) -> None:
         """`maker` identifies what computes the values: another parser or encoder gets another file."""
-        name = f"{kind}-{digest(maker)}.sqlite"
-        self._file = cache_folder() / f"index-v{VERSION}" / digest(library) / name
+        self._path = Path(f"index-v{VERSION}", digest(library), f"{kind}-{digest(maker)}.sqlite")
 
     def read(self, keys: Sequence[str]) -> Iterator[tuple[str, bytes]]:
         """Those of `keys` that are present and intact, with their values."""
-        wanted = set(keys)
-        for key, value, checksum in self._look_up(keys) if len(keys) < MANY_KEYS else self._scan():
-            if key in wanted and isinstance(value, bytes) and checksum == _checksum(key, value):
-                wanted.remove(key)
-                yield key, value
+        for some in batches(keys, KEYS_AT_ONCE):
+            yield from self._select(f"WHERE key IN ({','.join('?' * len(some))})", some)
+
+    def read_all(self) -> Iterator[tuple[str, bytes]]:
+        return self._select("", [])
 
     def write(self, items: Mapping[str, bytes]) -> None:
         rows = ((key, value, _checksum(key, value)) for key, value in items.items())
@@ -55,29 +55,14 @@ class Cache:
 
     def keep_only(self, keys: Collection[str]) -> None:
         with self._open() as database:
-            if database.execute("SELECT count(*) FROM items").fetchone()[0] > len(keys):
-                unused = [row for row in database.execute("SELECT key FROM items") if row[0] not in keys]
-                database.executemany("DELETE FROM items WHERE key = ?", unused)
+            unused = [row for row in database.execute("SELECT key FROM items") if row[0] not in keys]
+            database.executemany("DELETE FROM items WHERE key = ?", unused)
 
-    def _look_up(self, keys: Sequence[str]) -> Iterator[Any]:
-        for some in batches(keys, KEYS_AT_ONCE):
-            marks = ",".join("?" * len(some))
-            yield from self._select(f"SELECT key, value, checksum FROM items WHERE key IN ({marks})", *some)
-
-    def _scan(self) -> Iterator[Any]:
-        """Every row, a few at a time so that no writer has to wait."""
-        query, last = (
-            "SELECT rowid, key, value, checksum FROM items WHERE rowid > ? ORDER BY rowid LIMIT ?",
-            0,
-        )
-        while (rows := self._select(query, last, MANY_KEYS)) and rows[-1][0] > last:
-            yield from (row[1:] for row in rows)
-            last = rows[-1][0]
-
-    def _select(self, query: str, *parameters: object) -> list[Any]:
+    def _select(self, condition: str, keys: list[str]) -> Iterator[tuple[str, bytes]]:
         with self._open() as database:
-            return database.execute(query, parameters).fetchall()
-        return []
+            for key, value, checksum in database.execute(f"SELECT * FROM items {condition}", keys):
+                if isinstance(value, bytes) and isinstance(key, str) and checksum == _checksum(key, value):
+                    yield key, value
 
     @contextmanager
     def _open(self) -> Iterator[sqlite3.Connection]:
@@ -91,8 +76,11 @@ class Cache:
     def _connect(self) -> sqlite3.Connection:
         for _ in range(2):  # The second try follows the removal of a damaged file.
             try:
-                self._file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-                return _connect(str(self._file))
+                file = cache_folder() / self._path
+                file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+                return _connect(str(file))
+            except ExperienceError:  # There is no home folder.
+                break
             except (OSError, sqlite3.Error, UnicodeError) as error:
                 if not self._discard_if_damaged(error):
                     break
@@ -104,7 +92,7 @@ class Cache:
         if isinstance(error, OSError) or code not in _DAMAGED:
             return False
         with suppress(OSError):
-            self._file.unlink()
+            (cache_folder() / self._path).unlink()
         return True
 
 

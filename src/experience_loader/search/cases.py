@@ -1,66 +1,80 @@
 """Keeps a store's cases parsed and current, so that only a changed file is read again."""
 
 import json
-from collections.abc import Iterator, Mapping
-from functools import lru_cache
+from collections.abc import Iterable, Mapping
 
 from experience_loader.format.case import Case, parse_case
 from experience_loader.format.links import Link
 from experience_loader.format.problems import Problem
-from experience_loader.search.cache import Cache, batches
+from experience_loader.search.blocks import blocks_of
+from experience_loader.search.cache import Cache
 from experience_loader.search.watch import Watch
 from experience_loader.stores.parser_version import parser_version
 from experience_loader.stores.protocol import Store
 from experience_loader.stores.reading import read_parsed
 
-FILES_AT_ONCE = 2_000  # The most that an interruption loses.
-
 
 class CaseFiles:
     def __init__(self, store: Store) -> None:
         self.files: Mapping[str, Case | Problem] = {}
-        """The same object until a case changes."""
+        """In the order of their names. The same object until a case changes."""
         self._store = store
         self._watch = Watch(store)
-        self._stamps: dict[str, str] = {}
         self._cache = Cache(store.identity, "cases", parser_version())
+        self._stamps: Mapping[str, str] = {}
+        self._saved: set[str] = set()
 
     def refresh(self, *, fresh: bool) -> bool:
         """Say whether any case differs from before. `fresh` looks even if the last look was a moment ago."""
-        stamps, known = self._watch.stamps(fresh=fresh), self._stamps
-        if stamps is known:
+        stamps = self._watch.stamps(fresh=fresh)
+        if stamps is self._stamps:
             return False
-        keys = {f"{name}\n{stamp}": name for name, stamp in stamps.items() if known.get(name) != stamp}
-        files = {**self.files, **dict(self._read(keys))}
-        for name in known.keys() - stamps.keys():
-            del files[name]
-        if not known:
-            self._cache.keep_only(keys)
-        self._stamps = stamps
+        known, earlier = (self._stamps, self.files) if self.files else self._load()
+        names = sorted(stamps)
+        blocks = blocks_of([f"{name}\0{stamps[name]}" for name in names])
+        files: dict[str, Case | Problem] = {}
+        for key, place in blocks:
+            block = {
+                name: earlier[name] if known.get(name) == stamps[name] else self._read(name)
+                for name in names[place]
+            }
+            files |= block
+            if key not in self._saved:  # At once, so that an interruption loses little.
+                self._cache.write({key: _dump(block.values(), stamps)})
+        self._stamps, self._saved = stamps, {key for key, _ in blocks}
+        self._cache.keep_only(self._saved)
         if files == self.files:
             return False
         self.files = files
         return True
 
-    def _read(self, keys: Mapping[str, str]) -> Iterator[tuple[str, Case | Problem]]:
-        """The files that `keys` name, from the cache where it has them."""
-        missing = dict(keys)
-        for found in batches(self._cache.read(list(keys)), FILES_AT_ONCE):
-            # One call of the JSON reader for many cases is much the faster way.
-            saved = json.loads(b"[%s]" % b",".join(value for _, value in found))
-            for (key, _), (*texts, links, problems) in zip(found, saved, strict=True):
-                problems = tuple(Problem(*problem) for problem in problems) if problems else ()
-                yield missing.pop(key), Case._make((*texts, _shared_links(*map(tuple, links)), problems))
-        for some in batches(missing.items(), FILES_AT_ONCE):
-            files = {key: read_parsed(self._store, "cases", name, parse_case) for key, name in some}
-            # A failure to read may pass, so it is not stored.
-            self._cache.write(
-                {key: json.dumps(file).encode() for key, file in files.items() if isinstance(file, Case)}
-            )
-            yield from ((name, files[key]) for key, name in some)
+    def _read(self, name: str) -> Case | Problem:
+        return read_parsed(self._store, "cases", name, parse_case)
+
+    def _load(self) -> tuple[dict[str, str], dict[str, Case]]:
+        """The cases in the cache, and the stamps that their files had."""
+        stamps: dict[str, str] = {}
+        cases: dict[str, Case] = {}
+        self._saved = set()
+        for key, value in self._cache.read_all():
+            self._saved.add(key)
+            saved = json.loads(value)
+            links = [tuple(map(Link._make, each)) for each in saved["distinct_links"]]
+            saved["links"] = [links[number] for number in saved["links"]]
+            saved["problems"] = [
+                tuple(map(Problem._make, each)) if each else () for each in saved["problems"]
+            ]
+            stamps.update(zip(saved["name"], saved["stamps"], strict=True))
+            rows = zip(*(saved[field] for field in Case._fields), strict=True)
+            cases.update(zip(saved["name"], map(Case._make, rows), strict=True))
+        return stamps, cases
 
 
-@lru_cache(maxsize=4_096)
-def _shared_links(*links: tuple[object, ...]) -> tuple[Link, ...]:
-    """Thousands of cases have the very same links."""
-    return tuple(map(Link._make, links))
+def _dump(files: Iterable[Case | Problem], stamps: Mapping[str, str]) -> bytes:
+    """By columns, which load fastest. A failure to read may pass, so it is not stored."""
+    cases = [file for file in files if isinstance(file, Case)]
+    saved = {field: [getattr(case, field) for case in cases] for field in Case._fields}
+    numbers: dict[tuple[Link, ...], int] = {}
+    saved["links"] = [numbers.setdefault(case.links, len(numbers)) for case in cases]
+    saved |= {"distinct_links": list(numbers), "stamps": [stamps[case.name] for case in cases]}
+    return json.dumps(saved).encode()

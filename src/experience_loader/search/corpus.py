@@ -4,7 +4,9 @@ import unicodedata
 from collections.abc import Iterable, Mapping
 
 from experience_loader.format.case import Case
+from experience_loader.format.links import Link
 from experience_loader.format.problems import Problem
+from experience_loader.search.cache import Cache
 from experience_loader.search.ngrams import NgramIndex
 from experience_loader.search.ranker import Group, Ranker
 from experience_loader.stores.shelf import Shelf
@@ -18,7 +20,9 @@ GroupKey = tuple[str, ...] | str
 class Corpus:
     """A library at one moment. Row `n` is `texts[n]`, from `cases[n]` or else from a Situation."""
 
-    def __init__(self, shelf: Shelf, files: Mapping[str, Case | Problem], previous: "Corpus | None") -> None:
+    def __init__(
+        self, shelf: Shelf, files: Mapping[str, Case | Problem], cache: Cache, previous: "Corpus | None"
+    ) -> None:
         self.shelf = shelf
         self.files = files
         self.problems: list[Problem] = []
@@ -39,22 +43,31 @@ class Corpus:
         ):  # Most edits of an experience leave its Situation alone.
             self.texts, self.ngrams = previous.texts, previous.ngrams
         else:
-            self.ngrams = NgramIndex(self.texts, previous.ngrams if previous else None)
+            self.ngrams = NgramIndex(self.texts, cache, previous.ngrams if previous else None)
         self.ranker = Ranker(groups, self.texts, self.ngrams)
 
     def _group_cases(self, files: Mapping[str, Case | Problem]) -> dict[GroupKey, dict[str, Case]]:
         """Each group's cases by their text, so that copies of a case count once."""
         groups: dict[GroupKey, dict[str, Case]] = {}
-        for name in sorted(files):
-            if isinstance(case := files[name], Problem):
+        sound: dict[tuple[Link, ...], dict[str, Case]] = {}  # Thousands of cases may have the same links.
+        for case in files.values():
+            if isinstance(case, Problem):
                 self.problems.append(case)
                 continue
-            experiences, broken = self.shelf.linked(case)
-            if case.problems or broken:
-                self.problems += [*(each for each in case.problems if each.level == "error"), *broken]
-            if experiences or broken or not _leads_only_to_retired(case, self.shelf):
-                group = groups.setdefault(tuple(sorted(experiences)) or name, {})
-                group.setdefault(_indexed(case.search_text), case)
+            if case.problems:
+                self.problems += [problem for problem in case.problems if problem.level == "error"]
+            if (group := sound.get(case.links)) is None:
+                experiences, broken = self.shelf.linked(case)
+                self.problems += broken
+                if not (experiences or broken) and _leads_only_to_retired(case, self.shelf):
+                    continue
+                group = groups.setdefault(tuple(sorted(experiences)) or case.name, {})
+                if experiences and not broken:
+                    sound[case.links] = group
+            text = case.search_text  # The parser has made its spaces single.
+            group.setdefault(
+                text if text.isascii() and 0 < len(text) < TEXT_CHARACTERS else _indexed(text), case
+            )
         return groups
 
 

@@ -1,13 +1,15 @@
 """The operating system's notices of changes in a folder."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import islice
 from pathlib import Path
 
+_FLOOD = 1_000
+
 
 class Notices:
-    def __init__(self, changes: Iterator[object]) -> None:
+    def __init__(self, changes: Iterator[Collection[tuple[object, str]]]) -> None:
         self._changes = changes
         self._process = os.getpid()
 
@@ -29,17 +31,21 @@ class Notices:
             force_polling=False,
         )
         try:
-            next(changes)
+            next(changes)  # Starts the watch.
         except (OSError, RuntimeError, ValueError):
             return None
         return cls(changes)
 
-    def have_come(self) -> bool:
-        """Whether anything may have changed since the last call."""
+    def changed_paths(self) -> list[str] | None:
+        """What has changed since the last call. None if that is not known."""
         try:
-            return os.getpid() != self._process or bool(next(self._changes, True))  # A fork gets none.
-        except (OSError, RuntimeError):
-            return True
+            if os.getpid() == self._process:  # A fork gets no notices.
+                changes = next(self._changes)
+                # The system drops notices when they come faster than they are taken.
+                return [path for _, path in changes] if len(changes) < _FLOOD else None
+        except (OSError, RuntimeError, StopIteration):
+            pass
+        return None
 
 
 def _entries(folder: str) -> Iterator[str]:

@@ -45,6 +45,8 @@ class Meaning(NamedTuple):
 
     query: Floats
     texts: Vectors
+    note: str = ""
+    """What the agent should know about this encoder."""
 
 
 class Ranked(NamedTuple):

@@ -1,6 +1,6 @@
 """Many lists of numbers in one array."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -21,22 +21,23 @@ class Runs(NamedTuple):
         lengths = np.concatenate([np.diff(part.starts) for part in every])
         return Runs(np.concatenate([part.values for part in every]), np.cumsum(lengths))
 
-    def lengths(self, numbers: Integers) -> Integers:
-        return self.starts[numbers + 1] - self.starts[numbers]
+    @staticmethod
+    def load(data: bytes) -> "Runs":
+        numbers = np.frombuffer(data, dtype=np.uint32)
+        return Runs(numbers[1 + numbers[0] :], numbers[1 : 1 + numbers[0]].astype(np.int64))
+
+    def dump(self) -> bytes:
+        return np.array([len(self.starts), *self.starts], dtype=np.uint32).tobytes() + self.values.tobytes()
 
     def take(self, numbers: Integers) -> "Runs":
         begins, ends = self.starts[numbers], self.starts[numbers + 1]
         pieces = [self.values[begin:end] for begin, end in zip(begins.tolist(), ends.tolist(), strict=True)]
         return Runs(np.concatenate(pieces), np.concatenate([[0], np.cumsum(ends - begins)]))
 
-    def stretch(self, first: int, count: int) -> "Runs":
+    def part(self, place: slice) -> "Runs":
         """Consecutive runs, without a copy."""
-        starts = self.starts[first : first + count + 1]
+        starts = self.starts[place.start : place.stop + 1]
         return Runs(self.values[starts[0] : starts[-1]], starts - starts[0])
-
-    def chunks(self, size: int) -> Iterator[tuple[int, "Runs"]]:
-        """All the runs in stretches, each with the number of its first."""
-        return ((first, self.stretch(first, size)) for first in range(0, len(self.starts) - 1, size))
 
     def sums(self, weights: Floats) -> Floats:
         """For each run, which may not be empty, the total weight of its values."""

@@ -7,12 +7,14 @@ from functools import partial
 
 from experience_loader.format.case import Case
 from experience_loader.format.problems import Problem
+from experience_loader.search import ngrams
 from experience_loader.search.cache import Cache, VectorCaches
 from experience_loader.search.cases import CaseFiles
 from experience_loader.search.corpus import TEXT_CHARACTERS, Corpus, normalise
 from experience_loader.search.embedder import Embedder
 from experience_loader.search.encoders import choose_encoder
 from experience_loader.search.jobs import Job
+from experience_loader.search.saved_vectors import SavedVectors
 from experience_loader.stores.catalog import Catalog
 from experience_loader.stores.shelf import Shelf
 
@@ -44,8 +46,12 @@ class Searcher:
         self, catalog: Catalog, *, encoder: str | None = None, vectors: VectorCaches | None = None
     ) -> None:
         self._catalog = catalog
-        on_disk = partial(Cache, catalog.store.identity, "vectors")
-        self._embedder = Embedder(choose_encoder(encoder), vectors or on_disk)
+        cache = partial(Cache, catalog.store.identity)
+        by_text = vectors or partial(cache, "vectors")
+        self._embedder = Embedder(
+            choose_encoder(encoder), lambda maker: SavedVectors(by_text(maker), cache("matrix", maker))
+        )
+        self._ngrams = cache("ngrams", ngrams.VERSION)
         self._cases = CaseFiles(catalog.store)
         self._listing, self._indexing = threading.Lock(), threading.Lock()
         self._corpus: Corpus | None = None
@@ -65,6 +71,8 @@ class Searcher:
         meaning, notes = meaning_of(corpus.texts), []
         if isinstance(meaning, str):
             notes.append(f"Searching on character n-grams alone, because {meaning}")
+        elif meaning.note:
+            notes.append(meaning.note)
         ranked, weak = corpus.ranker.rank(
             query, spelling, None if isinstance(meaning, str) else meaning, limit
         )
@@ -85,5 +93,7 @@ class Searcher:
             outdated = corpus is None or corpus.shelf is not shelf
             files = self.case_files(fresh=outdated)
             if corpus is None or outdated or corpus.files is not files:
-                corpus = self._corpus = Corpus(self._catalog.shelf(fresh=not outdated), files, corpus)
+                corpus = self._corpus = Corpus(
+                    self._catalog.shelf(fresh=not outdated), files, self._ngrams, corpus
+                )
             return corpus

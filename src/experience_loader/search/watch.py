@@ -2,7 +2,9 @@
 
 import math
 import time
+from contextlib import suppress
 
+from experience_loader.errors import ExperienceError
 from experience_loader.search.jobs import Job
 from experience_loader.search.notices import Notices
 from experience_loader.stores.catalog import FRESH_SECONDS
@@ -23,19 +25,19 @@ class Watch:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._folder = store.root / "cases" if isinstance(store, FolderStore) else None
+        self._folder = store if isinstance(store, FolderStore) else None
         self._stamps: dict[str, str] = {}
         self._current_at = self._listed_at = self._asked_at = -math.inf
         self._background: Job[None] | None = None
         self._notices: Notices | None = None
+        self._is_doubted = False
 
     def stamps(self, *, fresh: bool) -> dict[str, str]:
         """The listing of cases as it was a moment ago: the same object until it changes."""
         self._asked_at = now = time.monotonic()
         if not fresh and now - self._current_at <= FRESH_SECONDS:
             return self._stamps
-        if self._notices is None or self._notices.have_come():
-            self._list()
+        self._look()
         self._current_at = time.monotonic()
         if self._background is None or self._background.is_done_within(0):
             if self._folder and len(self._stamps) < MANY_FILES:
@@ -44,13 +46,25 @@ class Watch:
                 self._background = Job(self._recheck)
         return self._stamps
 
-    def _list(self) -> None:
-        self._notices = None
-        # Notices are asked for first, so that no change falls between them and the listing.
-        notices = Notices.about(self._folder, if_more_than=MANY_FILES) if self._folder else None
-        if (stamps := self._store.listing("cases")) != self._stamps:
+    def _look(self) -> None:
+        is_doubted, self._is_doubted = (
+            self._is_doubted,
+            True,
+        )  # If this look fails, the next lists every file.
+        stamps = None if is_doubted else self._from_notices()
+        if stamps is None:
+            if self._folder:  # Notices are asked for first, so that no change falls between.
+                self._notices = Notices.about(self._folder.root / "cases", if_more_than=MANY_FILES)
+            stamps, self._listed_at = self._store.listing("cases"), time.monotonic()
+        if stamps is not self._stamps and stamps != self._stamps:
             self._stamps = stamps
-        self._notices, self._listed_at = notices, time.monotonic()
+        self._is_doubted = False
+
+    def _from_notices(self) -> dict[str, str] | None:
+        changed = self._notices.changed_paths() if self._notices else None
+        if changed is None or self._folder is None:
+            return None
+        return self._folder.relisting("cases", self._stamps, changed) if changed else self._stamps
 
     def _poll(self) -> None:
         while time.monotonic() - self._asked_at < POLL_SECONDS and len(self._stamps) < MANY_FILES:
@@ -63,9 +77,7 @@ class Watch:
     def _recheck(self) -> None:
         """A network drive sends no notice of what another machine changed."""
         self._listed_at = time.monotonic()
-        is_same = False
-        try:
-            is_same = self._store.listing("cases") == self._stamps
-        finally:
-            if not is_same:
-                self._notices = None
+        with suppress(ExperienceError):
+            if self._store.listing("cases") == self._stamps:
+                return
+        self._is_doubted = True

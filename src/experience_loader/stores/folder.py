@@ -2,21 +2,29 @@
 
 import os
 import stat
-import time
-import unicodedata
-from collections.abc import Iterator
+from collections.abc import Collection, Mapping
 from contextlib import AbstractContextManager
 from pathlib import Path
+from typing import get_args
 
 from experience_loader import limits
 from experience_loader.errors import ExperienceError, Unavailable
 from experience_loader.format import settings
 from experience_loader.format.text import encodable
 from experience_loader.format.uris import Kind, file_of
-from experience_loader.stores.layout import DRAWERS, LOCK, RECORD, is_hidden, is_other, other
+from experience_loader.stores.layout import (
+    DRAWERS,
+    LOCK,
+    RECORD,
+    from_system,
+    is_hidden,
+    is_other,
+    other,
+    to_system,
+)
+from experience_loader.stores.listing import Listing
 from experience_loader.stores.protocol import Drawer
 
-_SECOND = 1_000_000_000
 _SIGNS_OF_A_LIBRARY = ("cases", "experiences", "proposals", settings.FILE)
 _RECORD_BYTES = 200 * limits.FILE_BYTES
 
@@ -25,21 +33,17 @@ class FolderStore:
     def __init__(self, root: Path, user: str, *, identity: str | None = None) -> None:
         self.root = root.resolve()
         self.user = user
-        self.identity = identity or encodable(str(self.root))
-        # Only the files that are not simply `<name>.md`: decomposed Unicode, or `.MD`.
-        self._spelt_otherwise: dict[tuple[Kind, str], str] = {}
+        self.identity = identity or encodable(from_system(str(self.root)))
+        self._listings: dict[Kind, Listing] = {kind: Listing(self.root / kind) for kind in get_args(Kind)}
 
     def listing(self, kind: Kind) -> dict[str, str]:
-        if not self.root.is_dir():
-            raise Unavailable(f"The library {self.root} is gone.")
-        now = time.time_ns()
-        stamps = {}
-        for path, entry in self._markdown_files(self.root / kind, ""):
-            name = path[:-3] if path.isascii() else unicodedata.normalize("NFC", encodable(path[:-3]))
-            if path != f"{name}.md":
-                self._spelt_otherwise[kind, name] = path
-            stamps[name] = _stamp(entry, now)
-        return stamps
+        return self._listing(kind).stamps()
+
+    def relisting(
+        self, kind: Kind, stamps: Mapping[str, str], changed: Collection[str]
+    ) -> dict[str, str] | None:
+        """As `listing`, given the paths that have changed since `stamps`. None if they say too little."""
+        return self._listing(kind).updated(stamps, changed)
 
     def read(self, kind: Kind, name: str) -> bytes:
         return self._read(self._path(kind, name))
@@ -68,10 +72,10 @@ class FolderStore:
         for folder, below, names in os.walk(self.root, onerror=_cannot_list):
             below[:] = [name for name in below if not is_hidden(name)]
             paths += [Path(folder, name).relative_to(self.root).as_posix() for name in names]
-        return sorted(filter(is_other, paths))
+        return sorted(filter(is_other, map(from_system, paths)))
 
     def read_other(self, path: str) -> bytes:
-        return self._read(self.root / other(path), _RECORD_BYTES)
+        return self._read(self.root / to_system(other(path)), _RECORD_BYTES)
 
     def writing(self) -> AbstractContextManager[object]:
         from experience_loader.stores.disk import locked  # Only writers pay for the import.
@@ -92,12 +96,20 @@ class FolderStore:
         self._put(self.root / DRAWERS[drawer] / f"{id}.json", data)
 
     def write_other(self, path: str, data: bytes | None) -> None:
-        self._put(self.root / other(path), data)
+        self._put(self.root / to_system(other(path)), data)
+
+    def _listing(self, kind: Kind) -> Listing:
+        folder = self._listings[kind].folder
+        if not self.root.is_dir():
+            raise Unavailable(f"The library {self.root} is gone.")
+        if os.path.islink(folder) and not self._holds(folder):  # noqa: PTH114 - Path's raises if we may not look.
+            raise ExperienceError(f"{folder} is a link that leads out of the library, so it is refused.")
+        return self._listings[kind]
 
     def _path(self, kind: Kind, name: str) -> Path:
-        path = self.root / file_of(kind, name)
-        if (kind, name) in self._spelt_otherwise and not path.exists():
-            return self.root / kind / self._spelt_otherwise[kind, name]
+        path, listing = self.root / to_system(file_of(kind, name)), self._listings[kind]
+        if name in listing.spelt_otherwise and not path.exists():
+            return listing.folder / listing.spelt_otherwise[name]
         return path
 
     def _put(self, path: Path, data: bytes | None) -> None:
@@ -116,23 +128,6 @@ class FolderStore:
         if not self._holds(path):
             raise ExperienceError(f"{path} leads out of the library, so it is refused.")
         return path
-
-    def _markdown_files(self, folder: Path, prefix: str) -> Iterator[tuple[str, os.DirEntry[str]]]:
-        try:
-            if folder.is_symlink() and not self._holds(folder):
-                raise ExperienceError(f"{folder} is a link that leads out of the library, so it is refused.")
-            with os.scandir(folder) as entries:
-                for entry in entries:
-                    if is_hidden(entry.name):
-                        continue
-                    if entry.is_dir(follow_symlinks=False):
-                        yield from self._markdown_files(Path(entry.path), f"{prefix}{entry.name}/")
-                    elif entry.name[-3:].lower() == ".md":
-                        yield prefix + entry.name, entry
-        except FileNotFoundError:
-            return  # OpenViking makes a folder on its first write.
-        except OSError as error:
-            raise Unavailable(f"{folder} cannot be listed: {error.strerror}.") from None
 
     def _holds(self, path: Path) -> bool:
         return Path(os.path.realpath(path)).is_relative_to(self.root)
@@ -154,17 +149,6 @@ class FolderStore:
 
 def _cannot_list(error: OSError) -> None:
     raise ExperienceError(f"{error.filename} cannot be listed: {error.strerror}.")
-
-
-def _stamp(entry: os.DirEntry[str], now: int) -> str:
-    try:
-        status = entry.stat()
-    except OSError:
-        return "unreadable"
-    stamp = f"{status.st_mtime_ns}:{status.st_ctime_ns}:{status.st_size}"
-    # A second edit within one tick of the file system's clock would leave the same stamp.
-    tick = 2 * _SECOND if status.st_mtime_ns % _SECOND == 0 else _SECOND // 50
-    return f"{stamp}:{now}" if 0 <= now - status.st_mtime_ns < tick else stamp
 
 
 def find_memories(path: Path, user: str | None) -> tuple[Path, str]:
