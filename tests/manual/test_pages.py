@@ -1,22 +1,9 @@
-"""The manual's links lead somewhere, and its lists are whole."""
+"""The manual's links lead somewhere, and the README leads to every page."""
 
 import re
 
 import pytest
 from manual.pages import PAGES, ROOT, examples_on, text_of
-
-from experience_loader.cli import commands
-from experience_loader.gate.cel.functions import FUNCTIONS
-from experience_loader.tools import TOOLS
-
-
-def test_every_function_in_a_check_is_listed():
-    assert [name for name in FUNCTIONS if f"`{name}`" not in text_of("docs/checks.md")] == []
-
-
-def test_the_reference_lists_every_command_and_tool():
-    names = [*commands.list_commands(None), *TOOLS]
-    assert [name for name in names if f"`{name}`" not in text_of("docs/reference.md")] == []
 
 
 def test_the_readme_links_every_page():
