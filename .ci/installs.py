@@ -21,7 +21,7 @@ import mcp
 ROOT = Path(__file__).resolve().parents[1]
 UV = ROOT / ".uv" / "bin" / "uv"
 MOST_MEGABYTES = 350
-SHIPPED_SUFFIXES = {".py", ".typed", ".md", ".toml", ".html", ".css", ".js", ".svg"}
+SHIPPED = re.compile(r".*(\.(py|md|toml|txt|html|css|js|svg)|/py\.typed|/COPYRIGHT)")
 QUERY, ANSWER = "move my flight to the next day", "change_flights"
 
 
@@ -60,7 +60,7 @@ def commit_working_tree(repository: Path) -> list[str]:
 
 
 def check_contents(sdist: Path, wheel: Path, source: list[str]) -> None:
-    strays = [file for file in source if Path(file).suffix not in SHIPPED_SUFFIXES]
+    strays = [file for file in source if not SHIPPED.fullmatch(file)]
     assert not strays, f"These would be shipped: {strays}"
     with tarfile.open(sdist) as archive:
         held = {name.partition("/")[2] for name in archive.getnames()}
@@ -68,7 +68,8 @@ def check_contents(sdist: Path, wheel: Path, source: list[str]) -> None:
     assert not wrong, f"The sdist lacks these, or should: {sorted(wrong)}"
     with zipfile.ZipFile(wheel) as archive:
         held = {re.sub(r"^[^/]+\.dist-info/", "", name) for name in archive.namelist()}
-    about = {"METADATA", "WHEEL", "RECORD", "entry_points.txt", "licenses/LICENSE"}
+    licences = ["LICENSE", *(file for file in source if file.endswith("/COPYRIGHT"))]
+    about = {"METADATA", "WHEEL", "RECORD", "entry_points.txt", *(f"licenses/{file}" for file in licences)}
     wrong = held ^ {*(file.removeprefix("src/") for file in source), *about}
     assert not wrong, f"The wheel lacks these, or should: {sorted(wrong)}"
 
