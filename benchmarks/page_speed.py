@@ -1,10 +1,15 @@
-"""How long each page of `ui` takes over HTTP, with 10,000 cases, 50 proposals, a history and stored tasks."""
+"""How long each page and form of `ui` takes over HTTP, with 10,000 cases, 50 proposals, a history and tasks.
+
+Each request is timed by itself, the first visit included. A form and the page to which it leads are two rows.
+"""
 
 import os
+import re
 import statistics
 import subprocess
 import sys
 import time
+from collections import defaultdict
 from pathlib import Path
 
 import httpx2
@@ -12,12 +17,13 @@ from search_data import parser, read_examples, scratch_folder, write_library
 
 from experience_loader import Library
 from experience_loader.proposals import Draft, Proposal, propose, review
-from experience_loader.server.pages.routes import token_of
+from experience_loader.server.pages.routes import FORMS, PAGES, token_of
 
 TARGET_MILLISECONDS = 300
 VISITS = 5
 PAUSE_SECONDS = 0.7  # As a person would, so that each page looks for changed files.
-TYPING_SECONDS = 1.5
+STORED_TASKS, REPLAYED_TASKS = 100, 10
+QUERY = "my card has not arrived"
 TEXT = '## Situation\n- A card is lost. `when: card.status == "lost"`\n- Tools: `block_card`\n'
 
 
@@ -36,7 +42,7 @@ def fill(root: Path) -> list[Proposal]:
     ]
     proposals = propose(library, drafts).proposals
     review.accept(library, proposals[:100])
-    for number in range(100):
+    for number in range(STORED_TASKS):
         task = library.task(id=f"task{number}")
         task.read("e000")
         for card in range(20):
@@ -45,36 +51,82 @@ def fill(root: Path) -> list[Proposal]:
     return proposals[100:]
 
 
-def milliseconds(client: httpx2.Client, address: str, form: dict[str, str] | None = None) -> float:
-    """A form's time includes that of the page to which it leads."""
-    time.sleep(PAUSE_SECONDS)
-    started = time.perf_counter()
-    (client.post(address, data=form) if form else client.get(address)).raise_for_status()
-    return 1000 * (time.perf_counter() - started)
+class Visitor:
+    """Notes the milliseconds of each request under a title."""
+
+    def __init__(self, address: str) -> None:
+        self.times: dict[str, list[float]] = defaultdict(list)
+        self.visited: set[str] = set()
+        self.client = httpx2.Client(trust_env=False, timeout=600)
+        self.client.base_url = str(self.client.get(address, follow_redirects=True).url).removesuffix(
+            "library"
+        )
+        self._csrf = token_of(address.partition("key=")[2])
+
+    def get(self, title: str, page: str, /, **query: str) -> str:
+        time.sleep(PAUSE_SECONDS)
+        return self._send(title, self.client.build_request("GET", page, params=query)).text
+
+    def post(self, title: str, form: str, /, **fields: str) -> dict[str, str]:
+        """Gives the query of the page to which the form leads."""
+        time.sleep(PAUSE_SECONDS)
+        request = self.client.build_request("POST", form, data=fields | {"csrf": self._csrf})
+        if onward := self._send(title, request).next_request:
+            self._send(f"{title}: the page after it", onward)
+        return dict(onward.url.params) if onward else {}
+
+    def _send(self, title: str, request: httpx2.Request) -> httpx2.Response:
+        started = time.perf_counter()
+        response = self.client.send(request)
+        self.times[title].append(1000 * (time.perf_counter() - started))
+        self.visited.add(request.url.path.rpartition("/")[2])
+        return response if response.is_redirect else response.raise_for_status()
+
+
+def read(visitor: Visitor) -> None:
+    visitor.get("library", "library")
+    visitor.get("library, sorted", "library", sort="unused")
+    visitor.get("search", "library", q=QUERY)
+    visitor.get("experience", "experience", name="e000")
+    visitor.get("review", "review")
+    visitor.get("editor", "edit", name="e000")
+    visitor.post("lint and trial", "check", name="e000", text=TEXT, task="stored:task0")
+    visitor.get("editor, finding a task", "choices", find="lost card")
+    visitor.get("tasks", "tasks", list="stored")
+    visitor.get("tasks, found by their text", "tasks", list="stored", q="lost my card")
+    visitor.get("timeline", "task", id="stored:task0")
+    visitor.get("timeline, replayed", "task", id="replayed:1")
+    visitor.get("history", "history")
+
+
+def change(visitor: Visitor, number: int, first: Proposal, second: Proposal) -> None:
+    visitor.post("replay a proposal", "replay-proposal", id=first.id)
+    visitor.post("reject", "reject", id=first.id)
+    visitor.post("undo a rejection", "restore", id=first.id)
+    accepted = visitor.post("accept", "accept", id=first.id)["done"]
+    visitor.get("library, after a change", "library")
+    visitor.get("change", "change", id=accepted)
+    visitor.post("undo an acceptance", "undo", id=accepted)
+    accepted = visitor.post("accept", "accept", id=second.id)["done"]
+    visitor.get("search, straight after a change", "library", q=QUERY)
+    visitor.post("revert", "revert", id=accepted)
+    version = re.findall(r'name="version" value="(\w+)"', visitor.get("editor", "edit", name="e001"))[0]
+    visitor.post("save", "save", name="e001", version=version, text=f"{TEXT}- Edit {number}.")
+    visitor.get("search, straight after a change", "library", q=QUERY)
+    visitor.post("replay the conversations", "replay")
 
 
 def measure(address: str, waiting: list[Proposal]) -> dict[str, list[float]]:
-    client = httpx2.Client(follow_redirects=True, trust_env=False, timeout=600)
-    client.base_url = str(client.get(address).url).removesuffix("library")
-    csrf, search = {"csrf": token_of(address.partition("key=")[2])}, "library?q=my+card+has+not+arrived"
-    while "is still being" in client.get(search).text:
+    visitor = Visitor(address)
+    while "is still being" in visitor.client.get("library", params={"q": QUERY}).text:
         time.sleep(2)  # The model is loading, or indexing.
-    pages = ["library", "library?sort=unused", search, "experience?name=e000", "review", "edit?name=e000"]
-    pages += ["tasks", "task?id=stored:task0", "history"]
-    times = {page: [milliseconds(client, page) for _ in range(VISITS)] for page in pages}
-    typing = csrf | {"name": "e000", "text": TEXT, "task": "stored:task0"}
-    times["lint and trial"] = [milliseconds(client, "check", typing) for _ in range(VISITS)]
-    for proposal in waiting[:VISITS]:
-        accepting = milliseconds(client, "accept", csrf | {"id": proposal.id})
-        times.setdefault("accept, and the next proposal", []).append(accepting)
-        times.setdefault("library, after a change", []).append(milliseconds(client, "library"))
-        time.sleep(TYPING_SECONDS)
-        times.setdefault("search, typed there", []).append(milliseconds(client, search))
-    for proposal in waiting[-3:]:
-        milliseconds(client, "accept", csrf | {"id": proposal.id})
-        times.setdefault("search, straight after a change", []).append(milliseconds(client, search))
-    times["change"] = [milliseconds(client, f"change?id={waiting[0].id}") for _ in range(VISITS)]
-    return times
+    for _ in range(VISITS):
+        read(visitor)
+    for number in range(VISITS):
+        change(visitor, number, *waiting[2 * number : 2 * number + 2])
+    if missed := {*PAGES, *FORMS} - visitor.visited:
+        sys.exit(f"These were not measured: {', '.join(sorted(missed))}")
+    return visitor.times
 
 
 def main() -> None:
@@ -85,6 +137,7 @@ def main() -> None:
         waiting = fill(root)
         print(f"{len(list(root.glob('cases/*.md'))):,} cases")
         command = [sys.executable, "-m", "experience_loader", "ui", "--library", str(root)]
+        command += [f"task:task{number}" for number in range(REPLAYED_TASKS)]
         command += ["--encoder", options.encoder] if options.encoder else []
         started = time.perf_counter()
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as ui:
@@ -94,9 +147,9 @@ def main() -> None:
                 times = measure(address, waiting)
             finally:
                 ui.terminate()
-    for page, taken in times.items():
+    for title, taken in times.items():
         verdict = "" if max(taken) < TARGET_MILLISECONDS else "  over the target"
-        print(f"{page:<36} median {statistics.median(taken):5.0f} ms, slowest {max(taken):5.0f} ms{verdict}")
+        print(f"{title:<44} median {statistics.median(taken):5.0f} ms, slowest {max(taken):5.0f} ms{verdict}")
 
 
 if __name__ == "__main__":

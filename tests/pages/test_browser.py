@@ -133,7 +133,7 @@ def test_lint_and_each_clause_follow_the_typing(page, tmp_path):
         go(page, "edit?name=change_flights")
         outcomes = page.locator("#trial .clauses .tag")
         expect(outcomes).to_have_text(["prose", "unknown", "waiting"])
-        page.get_by_label("From a task").select_option(label="call-7")
+        page.get_by_label("From a task").select_option("stored:call-7")
         page.get_by_label("At its call").select_option("4")
         expect(outcomes).to_have_text(["prose", "false", "true"])
         expect(page.locator("#trial")).to_contain_text("would be stopped")
@@ -149,6 +149,27 @@ def test_lint_and_each_clause_follow_the_typing(page, tmp_path):
         page.get_by_label("Markdown").fill(CHANGE_FLIGHTS.replace("cabin ==", "cabin = ="))
         expect(page.locator("#lint")).to_contain_text("Line 5 The check does not compile")
         expect(page.locator("#lines [data-mark=error]")).to_contain_text("basic economy")
+
+
+def test_any_of_many_tasks_is_found_in_the_editor(page, tmp_path):
+    library = Library(write_library(tmp_path))
+    oldest = library.task(id="oldest")
+    oldest.observe_user("座席を変更したい")
+    see_reservation(oldest)
+    for number in range(52):
+        library.task(id=f"call-{number}")
+    with running_ui(tmp_path) as address:
+        page.goto(address)
+        go(page, "edit?name=change_flights")
+        options = page.get_by_label("From a task").locator("option")
+        expect(options.last).to_have_text("And 3 more. Type to find one.")
+        page.get_by_label("Find a task").fill("座席")
+        expect(options).to_have_text(["None", "oldest · 座席を変更したい"])
+        page.get_by_label("From a task").select_option(index=1)
+        expect(page.locator("#trial")).to_contain_text("Records seen: reservation AAA111")
+        page.get_by_label("Find a task").fill("call-51")
+        expect(options).to_have_count(3)
+        expect(page.get_by_label("From a task")).to_have_value("stored:oldest")
 
 
 def test_a_file_changed_meanwhile_is_a_conflict(page, tmp_path):
@@ -299,6 +320,7 @@ def test_markup_in_every_field_stays_text(page, neighbour, tmp_path):
             "task?id=replayed:1",
             "experience?name=<script>",
             "tasks",
+            "tasks?list=stored",
         ]
         for each in addresses:
             go(page, each)

@@ -12,7 +12,7 @@ from pages.visiting import proposals_in, visitor, words
 from experience_loader import Library
 from experience_loader.learning.usage import usage
 from experience_loader.proposals import review
-from experience_loader.server.pages.editing import editable, edited
+from experience_loader.server.editing import editable, edited
 
 TRAILER = '\n<!-- MEMORY_FIELDS\n{"version":  %d, "note": "予約"}\n-->'
 SAVED_AS = {
@@ -144,4 +144,5 @@ def test_the_trial_sees_a_stored_task_as_it_was_at_the_call_and_leaves_no_trace(
     form = owner.editor(name="change_flights") | {"task": "stored:t"}
     assert 'reservation.cabin = "basic_economy"' in words(owner.post("check", **form, step=4))
     assert 'reservation.cabin = "business"' in words(owner.post("check", **form))
+    assert "No record yet" in words(owner.post("check", **form, step=1))  # A step that is no call.
     assert usage(library) == before

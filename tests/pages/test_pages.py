@@ -169,9 +169,11 @@ def test_a_replayed_conversation_follows_the_library(tmp_path):
 
     draft = Draft(name="refunds", situation=["About refunds."], tools=["cancel_reservation"])
     (proposal,) = propose(Library(root), [draft]).proposals
-    assert "of 1 call to its tools, in 2 conversations" in words(owner.post("retry", id=proposal.id))
+    assert "of 1 call to its tools, in 2 conversations" in words(
+        owner.post("replay-proposal", id=proposal.id)
+    )
     unrelated = list(read_conversations([save(tmp_path / "other.json", [user("Hello"), True])], print))
-    seen = words(visitor(root, unrelated).post("retry", id=proposal.id))
+    seen = words(visitor(root, unrelated).post("replay-proposal", id=proposal.id))
     assert "of 1 call to its tools, in 2 conversations" in seen and "the earlier result is kept" in seen
 
 
@@ -202,6 +204,38 @@ def test_a_save_that_breaks_a_check_says_so_and_comes_first(tmp_path):
     assert listed(owner.get("library")) == ["z", "a"]
     history = owner.get("history")
     assert history.text.count('action="revert"') == 1 and "Changed since" in words(history)
+
+
+def test_tasks_are_found_by_their_first_message_and_counted_as_they_grow(tmp_path):
+    library = Library(write_library(tmp_path))
+    for id, request in (("one", "座席を変更したい"), ("two", "Cancel my TRIP to Denver")):
+        library.task(id=id).observe_user(request)
+    owner = visitor(tmp_path)
+    seen = words(owner.get("tasks", q="denver trip"))
+    assert "Cancel my TRIP to Denver" in seen and "座席" not in seen and seen.endswith("0 0 0 0")
+    assert "one 座席を変更したい" in words(owner.get("tasks", q="変更"))
+    assert "No task fits" in words(owner.get("tasks", q="Boston"))
+    owner.get("tasks", q="two")
+    see_reservation(library.task(id="two"))
+    assert words(owner.get("tasks", q="two")).endswith("1 0 0 0")
+
+
+def test_a_diff_marks_what_was_reworded(tmp_path):
+    text = "## Situation\n- 十五歳未満の方。\n- Kept.\n- Gold members\n"
+    owner = visitor(write_library(tmp_path, {"a": text}))
+    form = owner.editor(name="a") | {
+        "text": text.replace("五", "六<").replace("Gold members", "Anyone at all")
+    }
+    page = owner.get("change", id=owner.post("save", **form).url.params["done"]).text
+    assert re.findall(r"(.)<mark>(.*?)</mark>(.)", page) == [("十", "五", "歳"), ("十", "六&lt;", "歳")]
+
+
+def test_a_library_that_is_gone_is_named_as_the_cause(tmp_path):
+    root = write_library(tmp_path / "library")
+    owner = visitor(root)
+    root.rename(tmp_path / "moved")
+    answer = owner.get("library")
+    assert answer.status_code == 503 and "is gone" in words(answer)
 
 
 def test_tasks_warn_of_a_missing_clock(tmp_path):

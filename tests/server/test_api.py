@@ -25,7 +25,7 @@ def test_the_description_is_valid_and_covers_the_tools_and_the_whole_of_task(mem
         body = paths[f"/v1/tools/{name}"]["post"]["requestBody"]
         assert body["content"]["application/json"]["schema"] == tool.schema(hosted=False)
     for name, method in vars(Task).items():
-        if not name.startswith("_"):
+        if callable(method) and not name.startswith("_"):
             (operation,) = paths[f"/v1/tasks/{{id}}/{name}"].values()
             content = operation.get("requestBody", {}).get("content", {}).get("application/json", {})
             fields = content.get("schema", {}).get("properties", {})

@@ -13,8 +13,8 @@ from server.serving import add_key, ok, serving
 from experience_loader.cli import main
 from experience_loader.server import logs, running
 from experience_loader.server.app import ENDPOINTS
-from experience_loader.server.pages.moments import stored_key
 from experience_loader.server.pages.routes import COOKIE, door_of, token_of
+from experience_loader.server.pages.task_list import stored_key
 from experience_loader.tools import TOOLS
 
 SECRET = "zanzibar"
@@ -37,7 +37,7 @@ def routes(monkeypatch):
 
 
 def private(routes):
-    return [(method, route, area) for method, route, area in routes if not area.is_public(route)]
+    return [(method, route, area) for method, route, area in routes if route not in area.public]
 
 
 def furnish(owner):

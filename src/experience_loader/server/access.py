@@ -70,17 +70,12 @@ class Area(NamedTuple):
     roles: Collection[Role]
     """Any other role is refused with 403, and no caller at all with 401."""
     public: Collection[str] = ()
-    """The paths that need no caller. One that ends in `/*` covers all below it."""
+    """The paths that need no caller."""
     refuse: Callable[[Request, Refused], Response] = refuse_in_json
     """Renders every refusal, and every `ExperienceError` that a route lets through."""
 
     def covers(self, path: str) -> bool:
         return not self.prefix or path == self.prefix or path.startswith(f"{self.prefix}/")
-
-    def is_public(self, path: str) -> bool:
-        return any(
-            path.startswith(each[:-1]) if each.endswith("/*") else path == each for each in self.public
-        )
 
 
 def caller_of(request: Request) -> Caller:

@@ -1,11 +1,4 @@
-"""The HTTP application.
-
-Further routes come as an `Area` with its own way of presenting a key, behind the same guards:
-
-    pages = Area("/ui", routes, lambda request: service.identify(secret_in(request.cookies)), ["reviewer"])
-    build_app(service, Limits(), [pages])       # beside the API
-    Guarded([pages], Limits())                  # or alone
-"""
+"""The application of `serve`: MCP, the JSON API, health and metrics, and any further `Area`, such as the pages."""
 
 from collections.abc import Sequence
 
@@ -15,16 +8,16 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from experience_loader.journal.keys import ROLES
-from experience_loader.server import agent_api, reviewer_api
 from experience_loader.server.access import Answer, Area, Caller, bearer, caller_of, json_response
+from experience_loader.server.api import agent, files, modes, reviewer
+from experience_loader.server.api.openapi import describe
+from experience_loader.server.api.shapes import DONE
 from experience_loader.server.guards import Guarded, Limits
 from experience_loader.server.logs import log_answer
 from experience_loader.server.mcp_over_http import McpRoute
-from experience_loader.server.openapi import describe
 from experience_loader.server.service import Service
-from experience_loader.server.shapes import DONE
 
-ENDPOINTS = (*agent_api.api, *reviewer_api.api)
+ENDPOINTS = (*agent.api, *reviewer.api, *files.api, *modes.api)
 
 
 def build_app(service: Service, limits: Limits, more: Sequence[Area] = ()) -> Guarded:

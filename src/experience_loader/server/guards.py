@@ -19,6 +19,7 @@ from experience_loader.server.access import Answer, Area, Refused
 from experience_loader.server.hosts import check_host_and_origin
 from experience_loader.server.logs import logger
 from experience_loader.server.rates import Rates
+from experience_loader.stores.protocol import Unwritable
 
 _BODY_SECONDS = 60
 _METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")
@@ -86,7 +87,7 @@ class Guarded:
 
     async def _admit(self, request: Request, area: Area) -> None:
         check_host_and_origin(request.headers, self._limits.hosts, any_address=self._limits.any_address)
-        is_public = area.is_public(request.scope["path"])
+        is_public = request.scope["path"] in area.public
         caller = None if is_public else await run_in_threadpool(area.identify, request)
         request.state.caller = caller
         # A stranger uses up the rate of its address, never that of a key or of the health checks.
@@ -130,6 +131,9 @@ def refusal_for(error: Exception) -> Refused:
             return error
         case HTTPException():
             return Refused(error.status_code, f"{error.detail}.", error.headers)
+        case Unwritable():
+            logger.error("The library cannot be written to.")  # The message may name one of a user's files.
+            return Refused(503, str(error))
         case Unavailable():
             logger.error("%s", error)
             return Refused(

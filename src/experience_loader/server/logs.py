@@ -18,7 +18,7 @@ def log_answer(answer: Answer) -> None:
         "route": answer.route,
         "status": answer.status,
         "ms": round(answer.seconds * 1000, 1),
-        "key": answer.caller.key_id or None if answer.caller else None,
+        "key": (answer.caller and answer.caller.key_id) or None,
     }
     logger.info("request", extra={"fields": fields})
 

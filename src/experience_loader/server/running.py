@@ -1,5 +1,6 @@
 """Listening, and shutting down cleanly."""
 
+import gc
 import signal
 import socket
 from collections.abc import Iterator
@@ -50,6 +51,7 @@ def run(app: ASGIApp, listener: socket.socket) -> None:
         timeout_graceful_shutdown=_GRACE_SECONDS,
     )
     server = uvicorn.Server(config)
+    gc.freeze()  # What has been loaded by now stays. Else each full collection holds up a request to go through it.
     with listener, _stopping(server):
         server.run([listener])
 

@@ -3,6 +3,7 @@
 import secrets
 import threading
 from collections import OrderedDict
+from datetime import UTC, datetime
 from typing import Any
 
 from experience_loader import arguments
@@ -128,6 +129,10 @@ def find_log(library: Library, id: str) -> Log:
         raise
     except ExperienceError:
         raise UnknownTask from None
+
+
+def iso_time(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds")
 
 
 def _refuse_other_mode(earlier: Mode, wanted: Mode, is_new: bool) -> None:

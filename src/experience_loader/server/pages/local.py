@@ -5,10 +5,10 @@ import hmac
 from starlette.types import ASGIApp
 
 from experience_loader.library import Library, source_of
+from experience_loader.proposals import review
 from experience_loader.server.access import Caller
 from experience_loader.server.guards import Guarded, Limits
-from experience_loader.server.pages.cases import links_of, prepare_search
-from experience_loader.server.pages.changes import changes_of
+from experience_loader.server.pages.cases import links_of
 from experience_loader.server.pages.rendering import load_templates
 from experience_loader.server.pages.replays import Replays
 from experience_loader.server.pages.routes import page_area
@@ -19,9 +19,10 @@ def local_app(library: Library, replays: Replays, secret: str) -> ASGIApp:
     source = source_of(library)
     load_templates()
     links_of(source, source.catalog.shelf())
-    changes_of(source)
+    review.history(library)
+    review.pending(library)
     replays.run(library)
-    prepare_search(source)
+    source.searcher().warm_up()
 
     def identify(key: str) -> Caller | None:
         is_ours = hmac.compare_digest(key.encode(errors="replace"), secret.encode())

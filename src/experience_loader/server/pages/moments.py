@@ -1,20 +1,18 @@
 """One step of a task: what was known, and what the gate makes of it."""
 
-from collections.abc import Iterable
-from datetime import UTC, datetime
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from experience_loader.errors import ExperienceError
 from experience_loader.gate.coding import translate_call
 from experience_loader.gate.gate import Gate
 from experience_loader.gate.identity import Key
 from experience_loader.gate.rules import Rule
 from experience_loader.gate.state import State
 from experience_loader.gate.verdicts import CheckResult
-from experience_loader.server.pages.recording import Recording, Step, stored
-from experience_loader.server.pages.visit import Visit
+from experience_loader.server.pages.recording import Recording, Step
+from experience_loader.source import Source
 
-_STORED, _REPLAYED = "stored:", "replayed:"
+_VERDICTS, _RECORDS = 15, 40
 
 
 class Judged(NamedTuple):
@@ -23,29 +21,53 @@ class Judged(NamedTuple):
     dismissed: bool
 
 
-def stored_key(task_id: str) -> str:
-    return _STORED + task_id
+class Record(NamedTuple):
+    kind: str
+    id: str
+    fields: Mapping[str, Any]
+    stale_since: str | None
+    """The tool that may have changed it."""
 
 
-def replayed_key(number: int) -> str:
-    return f"{_REPLAYED}{number}"
+def moment_at(source: Source, recording: Recording, number: int) -> dict[str, object]:
+    """At a call, the verdicts are those of its tool's experiences; else of those that have come up so far."""
+    shelf, so_far = source.catalog.shelf(), recording.steps[:number]
+    step, rulebook = so_far[-1], source.rulebook(shelf)
+    state = recording.state_at(step.seen, shelf.settings)
+    gate = Gate(rulebook, state.facts, state.now())
+
+    tool, args = call_of(step, gate, state) if step.tool else (None, {})
+    if step.tool and (guarding := rulebook.for_tool(step.tool, tool or step.tool)):
+        names = [*step.experiences, *(rule.experience.name for rule in guarding)]
+    else:
+        tool, args = None, {}
+        names = [name for earlier in reversed(so_far) for name in earlier.experiences]
+    experiences = [shelf.experiences[name] for name in dict.fromkeys(names) if name in shelf.experiences]
+
+    subject = gate.view(args, tool).binding.keys.values()
+    records = sorted(records_in(state), key=lambda record: (record.kind, record.id) not in subject)
+    return {
+        "step": step,
+        "verdicts": [
+            _judge(gate, state, rulebook.rule(each), tool, args) for each in experiences[:_VERDICTS]
+        ],
+        "more_verdicts": len(experiences[_VERDICTS:]),
+        "records": records[:_RECORDS],
+        "more_records": len(records[_RECORDS:]),
+        "host": state.facts.host,
+        "statements": [earlier.text for earlier in so_far if earlier.kind == "stated"],
+        "dismissals": [earlier for earlier in so_far if earlier.kind == "dismissed"],
+        "ledger": state.ledger.to_dict(),
+    }
 
 
-def open_recording(visit: Visit, key: str) -> Recording:
-    number = key.removeprefix(_REPLAYED)
-    if key.startswith(_REPLAYED) and number.isdecimal() and len(number) < 10:
-        return visit.replays.recording(visit.library, int(number))
-    if not key.startswith(_STORED):
-        raise ExperienceError("No task was named. Choose one under Tasks.")
-    journal, task_id = visit.source.journal, key.removeprefix(_STORED)
-    log = journal.resume(task_id).read(0)
-    return stored(
-        task_id, log, next((iso(task.created) for task in journal.tasks() if task.id == task_id), None)
-    )
-
-
-def iso(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds")
+def records_in(state: State) -> list[Record]:
+    records = state.facts.records
+    return [
+        Record(kind, id_, fields, records.stale.get(Key(kind, id_)))
+        for kind, of_kind in records.by_kind.items()
+        for id_, fields in of_kind.items()
+    ]
 
 
 def call_of(step: Step, gate: Gate, state: State) -> tuple[str | None, dict[str, Any]]:
@@ -56,13 +78,8 @@ def call_of(step: Step, gate: Gate, state: State) -> tuple[str | None, dict[str,
     return None, gate.subject_of(Key(kinds[0], step.subject)) if len(kinds) == 1 else {}
 
 
-def judge(
-    gate: Gate, state: State, rules: Iterable[Rule], tool: str | None, args: dict[str, Any]
-) -> list[Judged]:
-    judged = []
-    for rule in rules:
-        name, result = rule.experience.name, gate.assess(rule, "", args, tool)
-        mode = gate.rulebook.mode_of(name, state.mode)
-        bindings = (gate.view(args or verdict.subject, tool).binding for verdict in result.verdicts)
-        judged.append(Judged(name, result, all(state.is_dismissed(name, each, mode) for each in bindings)))
-    return judged
+def _judge(gate: Gate, state: State, rule: Rule, tool: str | None, args: dict[str, Any]) -> Judged:
+    name, result = rule.experience.name, gate.assess(rule, "", args, tool)
+    mode = gate.rulebook.mode_of(name, state.mode)
+    bindings = (gate.view(args or verdict.subject, tool).binding for verdict in result.verdicts)
+    return Judged(name, result, all(state.is_dismissed(name, each, mode) for each in bindings))

@@ -1,7 +1,7 @@
 """The recorded conversations that `ui` was started with."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from experience_loader.errors import ExperienceError
@@ -26,6 +26,12 @@ class Summary(NamedTuple):
         return Summary(number, recording.id, recording.request, recording.outcome, counts)
 
 
+def summarise(recordings: Iterable[Recording]) -> list[Summary]:
+    """Those with the most stops first."""
+    summaries = [Summary.of(number, recording) for number, recording in enumerate(recordings, 1)]
+    return sorted(summaries, key=lambda summary: (-summary.counts["stop"], -summary.counts["verify"]))
+
+
 class Replays:
     """Ids may repeat, so a conversation goes by its number, from 1."""
 
@@ -36,18 +42,14 @@ class Replays:
         self.now = now
         self.mode = mode
         self.summaries: list[Summary] = []
-        """Those with the most stops first. Replaying all is slow, so they stay until `run` is called again."""
+        """Replaying all is slow, so they stay until `run` is called again."""
         self.shelf: Shelf | None = None
         self._last: tuple[int, Shelf, Recording] | None = None
 
     def run(self, library: Library) -> None:
         shelf = source_of(library).catalog.shelf(fresh=True)
-        summaries = [
-            Summary.of(number, replayed(library, conversation, self.now, self.mode))
-            for number, conversation in enumerate(self.conversations, 1)
-        ]
-        summaries.sort(key=lambda summary: (-summary.counts["stop"], -summary.counts["verify"]))
-        self.summaries, self.shelf = summaries, shelf
+        recordings = (replayed(library, each, self.now, self.mode) for each in self.conversations)
+        self.summaries, self.shelf = summarise(recordings), shelf
 
     def recording(self, library: Library, number: int) -> Recording:
         """Against the library as it is now. The latest is kept, for stepping through it."""

@@ -15,10 +15,10 @@ from experience_loader.library import Library
 from experience_loader.masking import mask_private
 from experience_loader.server.pages.recording import replayed
 from experience_loader.server.pages.rendering import asset, render
-from experience_loader.server.pages.replays import Summary
+from experience_loader.server.pages.replays import summarise
 from experience_loader.transcripts.conversation import Conversation
 
-_SHOWN = {"result": 300, "error": 600}
+_SHOWN = {"request": 100, "result": 300, "error": 600}
 _OTHERS_SHOWN, _MARGIN = 2_000, 200
 
 
@@ -32,8 +32,6 @@ def html_report(
     mode: Mode | None,
 ) -> bytes:
     recordings = [replayed(library, conversation, now, mode) for conversation in conversations]
-    summaries = [Summary.of(number, recording) for number, recording in enumerate(recordings, 1)]
-    summaries.sort(key=lambda summary: (-summary.counts["stop"], -summary.counts["verify"]))
     calls, anchors = defaultdict(list), {}
     for number, recording in enumerate(recordings, 1):
         for position, step in enumerate(recording.steps, 1):
@@ -46,23 +44,17 @@ def html_report(
         figures["experiences"].items(),
         key=lambda item: (-item[1]["stop"]["calls"], -item[1]["verify"]["calls"]),
     )
+    bars = [counts["stop"][f"in_{outcome}_runs"] for _, counts in experiences for outcome in figures["runs"]]
     context = {
         "style": Markup(style),
         "style_hash": base64.b64encode(hashlib.sha256(style.encode()).digest()).decode(),
         "figures": figures,
         "experiences": experiences,
-        "longest": max(
-            (
-                counts["stop"][f"in_{outcome}_runs"]
-                for _, counts in experiences
-                for outcome in figures["runs"]
-            ),
-            default=0,
-        ),
+        "longest": max(bars, default=0),
         "calls": calls,
         "anchors": anchors,
         "mistakes": [flag for flag in report.flags if flag.stops_a_right_call],
-        "summaries": summaries,
+        "summaries": summarise(recordings),
         "recordings": recordings,
         "labels": labels,
         "shareable": cache(_shareable),

@@ -33,6 +33,7 @@ PAGES: dict[str, View] = {
     "experience": library.experience,
     "review": review.queue,
     "edit": editor.show,
+    "choices": editor.choices,
     "tasks": tasks.overview,
     "task": tasks.timeline,
     "history": history.overview,
@@ -43,7 +44,7 @@ FORMS: dict[str, View] = {
     "reject": review.reject,
     "restore": review.restore,
     "undo": review.undo,
-    "retry": review.retry,
+    "replay-proposal": review.replay,
     "check": editor.check,
     "save": editor.save,
     "replay": tasks.replay_again,
@@ -120,7 +121,12 @@ class _Site:
     def refuse(self, request: Request, refused: Refused) -> Response:
         if refused.status == 401:
             return self._ask_for_key(401)
-        response = _html("refused.html", {"root": ROOT, "message": str(refused)}, refused.status)
+        context = {
+            "root": ROOT,
+            "message": "There is no such page." if refused.status == 404 else str(refused),
+            "home": request.state.caller and _home_of(request.cookies[COOKIE]),
+        }
+        response = _html("refused.html", context, refused.status)
         response.headers.update(refused.headers)
         return response
 
@@ -132,7 +138,7 @@ class _Site:
         caller = self._identify(key) if key else None
         if caller is None or caller.role != "reviewer":
             return self._ask_for_key(401, "That is not a reviewer's key, or it has been revoked.")
-        home = f"{ROOT}/{door_of(key)}/"
+        home = _home_of(key)
         response = _redirect(f"{home}library")
         is_secure = request.headers.get("origin", "").startswith("https:")  # A proxy may have ended TLS.
         response.set_cookie(COOKIE, key, path=home, httponly=True, samesite="lax", secure=is_secure)
@@ -142,8 +148,10 @@ class _Site:
         visit = Visit(self._library_of(caller_of(request).user), self._replays, fields)
         try:
             answer = view(visit)
-        except Unavailable:
-            raise
+        except Unavailable as error:
+            if not self._local:
+                raise  # Its cause is for whoever runs the server.
+            answer = Page("failure.html", {"message": str(error), "status": 503}, 503)
         except ExperienceError as error:
             status = 409 if request.method == "POST" else 404
             answer = Page("failure.html", {"message": str(error), "status": status}, status)
@@ -185,6 +193,10 @@ def _sign_out(request: Request, fields: Fields) -> Response:
     response = _redirect(f"{ROOT}/")
     response.delete_cookie(COOKIE, path=f"{ROOT}/{request.path_params['door']}/")
     return response
+
+
+def _home_of(key: str) -> str:
+    return f"{ROOT}/{door_of(key)}/"
 
 
 def _same(ours: str, given: str) -> bool:

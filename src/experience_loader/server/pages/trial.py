@@ -13,7 +13,7 @@ from experience_loader.gate.results import called
 from experience_loader.gate.rules import Rule, Rulebook
 from experience_loader.gate.state import State
 from experience_loader.gate.verdicts import CheckResult
-from experience_loader.server.pages.moments import call_of
+from experience_loader.server.pages.moments import call_of, records_in
 from experience_loader.server.pages.recording import Recording, Step
 from experience_loader.server.pages.visit import Visit
 
@@ -41,45 +41,49 @@ def pasted_in(visit: Visit) -> list[Pasted]:
 
 
 def try_out(visit: Visit, rule: Rule, recording: Recording | None, step: Step | None) -> Trial:
-    """What is pasted comes after what was recorded, and a typed call takes the place of a recorded one."""
+    """What is pasted comes after what was recorded up to the step."""
     shelf, name = visit.source.catalog.shelf(), rule.experience.name
     state = State(shelf.settings)
     state.apply(events.Configured("advise", shelf.settings.now))
     if recording:
         state = recording.state_at(step.seen if step else len(recording.log), shelf.settings)
     notes = _add_pasted(visit, state)
+    recorded = step if step and step.tool else None
 
     # The other experiences tell which kinds of record there are, and which tools read them.
     gate = Gate(Rulebook({**shelf.active, name: rule.experience}, shelf.settings), state.facts, state.now())
-    tool, args = visit.text("tool").strip(), _object("The call's arguments", visit.text("args"))
-    if args and not tool:
-        tool = step.tool if step else next(iter(rule.experience.tools), "")
-    if step and not tool and step.args is not None:
-        tool, args = step.tool, step.args
+    tool, args = _call_to_judge(visit, rule, recorded)
     common_name, about = translate_call(tool, args) if tool else (None, args)
-    if step and not tool:
-        about = call_of(step, gate, state)[1]
+    if recorded and not tool:
+        _, about = call_of(recorded, gate, state)
         notes.append("A task keeps only the subject of a held call. Type its arguments to try them.")
-
-    if state.is_dismissed(
-        name, gate.view(about, common_name).binding, gate.rulebook.mode_of(name, state.mode)
-    ):
+    binding = gate.view(about, common_name).binding
+    if state.is_dismissed(name, binding, gate.rulebook.mode_of(name, state.mode)):
         notes.append("It had been dismissed by this point of the task, so it holds nothing.")
 
-    objections = (
-        objections_of(Guard(gate, state, shelf.uri).decide(tool, args, None, None, [])[0]) if tool else ()
-    )
-    guards = any(
-        each.experience is rule.experience for each in gate.rulebook.for_tool(tool, common_name or tool)
-    )
+    objections = []
+    if tool:
+        decision, _ = Guard(gate, state, shelf.uri).decide(tool, args, None, None, [])
+        objections = [objection for objection in objections_of(decision) if objection.name == name]
+    guarding = gate.rulebook.for_tool(tool, common_name or tool)
     return Trial(
         result=gate.assess(rule, "", about, common_name),
         tool=tool,
-        guards=guards,
-        objections=[objection for objection in objections if objection.name == name],
-        records=[f"{kind} {id_}" for kind, known in state.facts.records.by_kind.items() for id_ in known],
+        guards=any(each.experience is rule.experience for each in guarding),
+        objections=objections,
+        records=[f"{record.kind} {record.id}" for record in records_in(state)],
         notes=notes,
     )
+
+
+def _call_to_judge(visit: Visit, rule: Rule, recorded: Step | None) -> tuple[str, dict[str, Any]]:
+    """A typed call takes the place of a recorded one. The tool is empty if there is neither."""
+    tool, args = visit.text("tool").strip(), _object("The call's arguments", visit.text("args"))
+    if args and not tool:
+        tool = recorded.tool if recorded else next(iter(rule.experience.tools), "")
+    if not tool and recorded and recorded.args is not None:
+        return recorded.tool, recorded.args
+    return tool, args
 
 
 def _add_pasted(visit: Visit, state: State) -> list[str]:

@@ -32,14 +32,13 @@ class Visit:
         return self.fields.get(name, [""])[0]
 
     def number(self, name: str) -> int | None:
-        written = self.text(name)
-        return int(written) if written.isdecimal() and len(written) < 10 else None
+        return whole_number(self.text(name))
 
-    def part_of(self, items: Sequence[_Item], size: int, field: str = "page") -> "Part[_Item]":
+    def part_of(self, items: Sequence[_Item], size: int) -> "Part[_Item]":
         """The page of a long list that was asked for, or the nearest that there is."""
         last = max(1, -(-len(items) // size))
-        number = min(self.number(field) or 1, last)
-        return Part(items[(number - 1) * size : number * size], number, last, len(items), field)
+        number = min(self.number("page") or 1, last)
+        return Part(items[(number - 1) * size : number * size], number, last, len(items))
 
 
 @dataclass(frozen=True)
@@ -48,7 +47,6 @@ class Part(Generic[_Item]):
     number: int
     last: int
     total: int
-    field: str
 
 
 class Page(NamedTuple):
@@ -59,6 +57,10 @@ class Page(NamedTuple):
 
 class Redirect(NamedTuple):
     address: str
+
+
+def whole_number(written: str) -> int | None:
+    return int(written) if written.isdecimal() and len(written) < 10 else None
 
 
 def link(page: str, /, **fields: object) -> str:

@@ -48,7 +48,18 @@ async function check(changed) {
   markLines();
 }
 
+async function findTasks() {
+  const [find, task] = [form.elements.find.value, form.elements.task.value];
+  const reply = await fetch(`choices?${new URLSearchParams({ find, task })}`).catch(() => null);
+  const html = reply?.ok && (await reply.text());
+  if (!html || find !== form.elements.find.value || task !== form.elements.task.value) return;
+  const found = Object.assign(document.createElement("template"), { innerHTML: html });
+  form.elements.task.replaceChildren(...found.content.firstElementChild.children);
+  form.elements.task.value = task;
+}
+
 form.addEventListener("input", ({ target }) => {
+  if (target.name === "find") return findTasks();
   if (target === source) {
     unsaved = true;
     mirrorLines();

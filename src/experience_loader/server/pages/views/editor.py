@@ -1,6 +1,5 @@
 """The editor: for an experience, a new one, or the experience in a proposal."""
 
-import hashlib
 import unicodedata
 from contextlib import suppress
 from dataclasses import replace
@@ -13,15 +12,15 @@ from experience_loader.format.problems import Problem
 from experience_loader.gate.rules import Rule
 from experience_loader.lint import lint_rule
 from experience_loader.proposals import Edit, Proposal, review
+from experience_loader.server.editing import as_proposal, editable, edited, version_of
 from experience_loader.server.pages.diffs import diffs_of
-from experience_loader.server.pages.editing import editable, edited
-from experience_loader.server.pages.moments import open_recording, replayed_key, stored_key
+from experience_loader.server.pages.task_list import find_tasks, open_recording
 from experience_loader.server.pages.trial import Pasted, pasted_in, try_out
-from experience_loader.server.pages.views.review import EDITOR, apply, waiting_proposal
+from experience_loader.server.pages.views.review import EDITOR, waiting_proposal
 from experience_loader.server.pages.visit import Page, Redirect, Visit, link
 
 _BLANK = "## Situation\n- The user wants to\n\n## Approach\n1. \n\n## Reflect\n"
-_TASKS_OFFERED = 200
+_TASKS_OFFERED = 50  # Of each sort. Typing finds the others.
 _ABSENT = "absent"
 
 
@@ -33,7 +32,7 @@ class _File(NamedTuple):
 
     @property
     def version(self) -> str:
-        return _ABSENT if self.data is None else hashlib.sha256(self.data).hexdigest()
+        return version_of(self.data) or _ABSENT
 
 
 def show(visit: Visit) -> Page:
@@ -47,6 +46,11 @@ def check(visit: Visit) -> Page:
     """The part of the editor that follows the typing."""
     file = _file(visit)
     return Page("findings.html", _findings(visit, file, visit.text("text"), visit.text("version")))
+
+
+def choices(visit: Visit) -> Page:
+    """The tasks to choose from, which follow the typing too."""
+    return Page("choices.html", _choices(visit))
 
 
 def save(visit: Visit) -> Page | Redirect:
@@ -71,26 +75,23 @@ def save(visit: Visit) -> Page | Redirect:
 
 
 def _write(visit: Visit, edit: Edit) -> Redirect:
-    """An edit goes the way of a proposal, so it is in the history and can be reverted."""
     if edit.action == "keep":
         return Redirect(link("experience", name=edit.name))
-    kind = "new" if edit.before is None else "change"
-    change = review.commit(visit.library, Proposal(name=edit.name, kind=kind, edits=[edit], origin=EDITOR))
+    change = review.commit(visit.library, as_proposal(edit, EDITOR))
     return Redirect(link("experience", name=edit.name, done=change.id))
 
 
 def _accept_edited(visit: Visit, proposal: Proposal, edit: Edit) -> Redirect:
     if edit.action == "keep":
-        change = apply(visit, proposal)
+        change = review.accept_one(visit.library, proposal)
     else:
         edits = [
             each._replace(after=edit.after) if each.file == edit.file else each for each in proposal.edits
         ]
         notes = [*proposal.notes, "It was edited in review."]
         # The replay result was that of the other text.
-        change = review.commit(visit.library, replace(proposal, id="", edits=edits, notes=notes, replay=None))
-        with visit.store.writing():
-            visit.store.write_record("pending", proposal.id, None)
+        revised = replace(proposal, id="", edits=edits, notes=notes, replay=None)
+        change = review.commit(visit.library, revised, replaces=proposal.id)
     return Redirect(link("review", id=visit.text("then"), done=change.id))
 
 
@@ -112,25 +113,25 @@ def _file(visit: Visit) -> _File:
 def _editor(
     visit: Visit, file: _File, text: str, version: str, *, complaint: str = "", conflict: object = None
 ) -> Page:
-    tasks = {}
-    with suppress(ExperienceError):  # The text has to come back even if the journal is out of reach.
-        tasks = {stored_key(task.id): task.id for task in visit.source.journal.tasks()[:_TASKS_OFFERED]}
-    for each in visit.replays.summaries[:_TASKS_OFFERED]:
-        tasks[replayed_key(each.number)] = " · ".join(
-            filter(None, (each.id, each.outcome, each.request[:80]))
-        )
-    context = _findings(visit, file, text, version) | {
+    context = {
+        **_findings(visit, file, text, version),
+        **_choices(visit),
         "name": file.name,
         "is_new": version == _ABSENT,
         "text": text,
         "version": version,
-        "typed": visit.text,
         "pasted": pasted_in(visit) or [Pasted()],
-        "tasks": tasks,
         "complaint": complaint,
         "conflict": conflict,
     }
     return Page("editor.html", context, 409 if complaint or conflict else 200)
+
+
+def _choices(visit: Visit) -> dict[str, Any]:
+    tasks = {}
+    with suppress(ExperienceError):  # The text has to come back even if the journal is out of reach.
+        tasks = {sort: found for sort, found in find_tasks(visit, visit.text("find")).items() if found}
+    return {"tasks": tasks, "offered": _TASKS_OFFERED, "typed": visit.text}
 
 
 def _findings(visit: Visit, file: _File, text: str, version: str) -> dict[str, Any]:
@@ -154,7 +155,7 @@ def _findings(visit: Visit, file: _File, text: str, version: str) -> dict[str, A
             found["recording"] = recording = open_recording(visit, key)
             with suppress(IndexError):
                 step = recording.steps[found["step"] - 1] if found["step"] else None
-        found["trial"] = rule and try_out(visit, rule, recording, step if step and step.tool else None)
+        found["trial"] = rule and try_out(visit, rule, recording, step)
     except ExperienceError as error:
         found["trial_complaint"] = str(error)
     return found

@@ -1,27 +1,29 @@
 """The changes that were made, and reverting them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 
 from experience_loader.errors import ExperienceError
 from experience_loader.proposals import Edit, review
-from experience_loader.proposals.records import Change
-from experience_loader.server.pages.changes import changes_of
-from experience_loader.server.pages.concerned import files_for
+from experience_loader.proposals.records import Change, undone
+from experience_loader.server.pages.cases import files_for
 from experience_loader.server.pages.diffs import diffs_of
 from experience_loader.server.pages.visit import Page, Redirect, Visit, link
 
 _ROWS = 50
+_FILES_SAMPLED = (
+    2  # Of each change in the list, which may have thousands. Its own page and Revert compare all.
+)
 
 
 def overview(visit: Visit) -> Page:
     warnings: list[str] = []
-    changes = changes_of(visit.source, warnings.append)
+    changes = review.history(visit.library, warnings.append)
     part = visit.part_of(changes, _ROWS)
     context = {
         "part": part,
-        "revertible": _revertible(visit, part.items),
-        "undone": _undone(changes),
+        "revertible": _revertible(visit, {each.id: each.undoing[:_FILES_SAMPLED] for each in part.items}),
+        "undone": undone(changes),
         "warnings": warnings,
         "done": just_done(visit, changes),
     }
@@ -29,14 +31,14 @@ def overview(visit: Visit) -> Page:
 
 
 def change(visit: Visit) -> Page:
-    changes = changes_of(visit.source)
+    changes = review.history(visit.library)
     shown, full = change_named(changes, visit.text("id")), bool(visit.text("full"))
     context = {
         "change": shown,
         "diffs": diffs_of(shown.edits, full=full),
         "full": full,
-        "undone": shown.id in _undone(changes),
-        "revertible": bool(_revertible(visit, [shown])),
+        "undone": shown.id in undone(changes),
+        "revertible": bool(_revertible(visit, {shown.id: shown.undoing})),
         "exists": shown.name in visit.source.catalog.shelf().experiences,
     }
     return Page("change.html", context)
@@ -67,20 +69,11 @@ def change_named(changes: list[Change], change_id: str) -> Change:
     raise ExperienceError("The history has no such change.")
 
 
-def _revertible(visit: Visit, changes: Sequence[Change]) -> set[str]:
-    """Those whose files are still as the change left them."""
-    files, ids = files_for(visit.store, [edit for each in changes for edit in each.edits]), set()
-    for each in changes:
-        back = [Edit(e.kind, e.name, e.after, e.before) for e in each.edits if e.action != "keep"]
+def _revertible(visit: Visit, undoings: Mapping[str, list[Edit]]) -> set[str]:
+    """The ids of the changes whose files are still as they left them."""
+    files, ids = files_for(visit.store, (edit for edits in undoings.values() for edit in edits)), set()
+    for id, edits in undoings.items():
         with suppress(ExperienceError):
-            if not files.conflicts(back) and any(files.read(edit) != edit.after for edit in back):
-                ids.add(each.id)
+            if not files.conflicts(edits) and not files.are_done(edits):
+                ids.add(id)
     return ids
-
-
-def _undone(changes: list[Change]) -> set[str]:
-    undone: set[str] = set()
-    for each in changes:
-        if each.reverts and each.id not in undone:
-            undone.add(each.reverts)
-    return undone

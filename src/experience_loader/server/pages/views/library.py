@@ -6,8 +6,8 @@ from typing import Any
 from experience_loader.errors import ExperienceError
 from experience_loader.learning.usage import COUNTERS, usage
 from experience_loader.lint import lint_rule
-from experience_loader.server.pages.cases import links_of, prepare_search
-from experience_loader.server.pages.changes import changes_of
+from experience_loader.proposals import review
+from experience_loader.server.pages.cases import links_of
 from experience_loader.server.pages.views.history import broken_by, just_done
 from experience_loader.server.pages.visit import Page, Visit
 
@@ -34,38 +34,37 @@ def overview(visit: Visit) -> Page:
         broken = {problem.file for problem in visit.source.broken(shelf)}
         rows.sort(key=lambda row: shelf.experiences[row["name"]].file not in broken)
     rows += [_UNCOUNTED | {"name": name} for name in shelf.experiences if name not in shelf.active]
-    part, links, rulebook = (
-        visit.part_of(rows, _ROWS),
-        links_of(visit.source, shelf),
-        visit.source.rulebook(shelf),
-    )
+    part, links = visit.part_of(rows, _ROWS), links_of(visit.source, shelf)
+    rules = [visit.source.rulebook(shelf).rule(shelf.experiences[row["name"]]) for row in part.items]
     context = {
         "shelf": shelf,
         "links": links,
         "problems": [*shelf.unreadable.values(), *links.problems],
         "part": part,
-        "lint": {
-            row["name"]: list(lint_rule(rulebook.rule(shelf.experiences[row["name"]]))) for row in part.items
-        },
+        "lint": {rule.experience.name: list(lint_rule(rule)) for rule in rules},
         "sort": sort,
         "sortings": {name: title for name, (title, _) in _SORTINGS.items()},
     }
-    prepare_search(visit.source)
     return Page("library.html", context)
 
 
 def experience(visit: Visit) -> Page:
     figures = {row["name"]: row for row in usage(visit.library)["experiences"]}
     shelf = visit.source.catalog.shelf()
-    shown = shelf.experiences.get(visit.text("name")) or shelf.get(visit.text("name"))
-    changes = changes_of(visit.source)
+    name = visit.text("name")
+    if name in shelf.unreadable:
+        raise ExperienceError(str(shelf.unreadable[name]))
+    if name not in shelf.experiences:
+        raise ExperienceError(f"There is no experience {name[:200]!r}. It may have been renamed or removed.")
+    shown, cases = shelf.experiences[name], links_of(visit.source, shelf).cases.get(name, [])
+    changes = review.history(visit.library)
     done = just_done(visit, changes)
     context = {
         "shelf": shelf,
         "experience": shown,
-        "figures": figures.get(shown.name, _UNCOUNTED),
+        "figures": figures.get(name, _UNCOUNTED),
         "lint": list(lint_rule(visit.source.rulebook(shelf).rule(shown))),
-        "cases": visit.part_of(links_of(visit.source, shelf).cases.get(shown.name, []), _CASES),
+        "cases": visit.part_of(sorted(cases, key=lambda case: case.name), _CASES),
         "changes": [change for change in changes if any(edit.file == shown.file for edit in change.edits)],
         "done": done,
         "broken": broken_by(visit, done),

@@ -5,9 +5,8 @@ from dataclasses import replace
 from experience_loader.errors import ExperienceError
 from experience_loader.learning.trial import try_one
 from experience_loader.proposals import Proposal, review
-from experience_loader.proposals.records import Change, load_proposal, load_proposals, save
-from experience_loader.server.pages.changes import changes_of
-from experience_loader.server.pages.concerned import files_for
+from experience_loader.proposals.records import load_proposal, load_proposals
+from experience_loader.server.pages.cases import files_for
 from experience_loader.server.pages.diffs import diffs_of
 from experience_loader.server.pages.views.history import broken_by, change_named, just_done
 from experience_loader.server.pages.visit import Page, Redirect, Visit, link
@@ -21,7 +20,7 @@ _NEIGHBOURS = 100
 def queue(visit: Visit) -> Page:
     warnings: list[str] = []
     waiting = review.pending(visit.library, warnings.append)
-    done = just_done(visit, changes_of(visit.source)) if visit.text("done") else None
+    done = just_done(visit, review.history(visit.library)) if visit.text("done") else None
     wanted = visit.text("id")
     at = next((at for at, proposal in enumerate(waiting) if proposal.id == wanted), None if wanted else 0)
     context = {
@@ -52,7 +51,7 @@ def queue(visit: Visit) -> Page:
 
 
 def accept(visit: Visit) -> Redirect:
-    change = apply(visit, waiting_proposal(visit, visit.text("id")))
+    change = review.accept_one(visit.library, waiting_proposal(visit, visit.text("id")))
     return Redirect(link("review", id=visit.text("then"), done=change.id))
 
 
@@ -64,11 +63,9 @@ def reject(visit: Visit) -> Redirect:
 
 def restore(visit: Visit) -> Redirect:
     """Take a rejection back: a key is quickly pressed."""
-    with visit.store.writing():
-        if not (proposal := _rejected(visit, visit.text("id"))):
-            raise ExperienceError("That proposal is not among the rejected.")
-        save(visit.store, "pending", proposal)
-        visit.store.write_record("rejected", proposal.id, None)
+    if not (proposal := _rejected(visit, visit.text("id"))):
+        raise ExperienceError("That proposal is not among the rejected.")
+    review.restore(visit.library, proposal)
     return Redirect(link("review", id=proposal.id))
 
 
@@ -77,19 +74,15 @@ def undo(visit: Visit) -> Redirect:
     change = change_named(review.history(visit.library), visit.text("id"))
     undoing, proposal = review.revert(visit.library, change), change.proposal
     if proposal is None or proposal.origin == EDITOR:
-        exists = change.name in visit.source.catalog.shelf().experiences
-        return Redirect(
-            link("experience", name=change.name, done=undoing.id)
-            if exists
-            else link("history", done=undoing.id)
-        )
+        if change.name in visit.source.catalog.shelf().experiences:
+            return Redirect(link("experience", name=change.name, done=undoing.id))
+        return Redirect(link("history", done=undoing.id))
     proposal = replace(proposal, id="")
-    with visit.store.writing():
-        save(visit.store, "pending", proposal)
+    review.restore(visit.library, proposal)
     return Redirect(link("review", id=proposal.id))
 
 
-def retry(visit: Visit) -> Redirect:
+def replay(visit: Visit) -> Redirect:
     proposal, replays = waiting_proposal(visit, visit.text("id")), visit.replays
     if not replays.conversations:
         raise ExperienceError("There is nothing to replay. Start `experience-loader ui` with transcripts.")
@@ -100,14 +93,6 @@ def retry(visit: Visit) -> Redirect:
     return Redirect(link("review", id=proposal.id))
 
 
-def apply(visit: Visit, proposal: Proposal) -> Change:
-    (ruling,) = review.accept(visit.library, [proposal])
-    if ruling.reasons:
-        raise ExperienceError(" ".join(ruling.reasons))
-    # A change has its proposal's id only the first time that the same edit is made.
-    return next(change for change in changes_of(visit.source) if list(change.edits) == list(proposal.edits))
-
-
 def waiting_proposal(visit: Visit, proposal_id: str) -> Proposal:
     """By its exact id, which stands for the text that the reviewer saw."""
     if proposal_id not in visit.store.records("pending"):
@@ -116,5 +101,5 @@ def waiting_proposal(visit: Visit, proposal_id: str) -> Proposal:
 
 
 def _rejected(visit: Visit, proposal_id: str) -> Proposal | None:
-    rejected = load_proposals(visit.store, "rejected") if proposal_id else []
+    rejected = load_proposals(visit.store, "rejected", lambda _: None) if proposal_id else []
     return next((proposal for proposal in rejected if proposal.id == proposal_id), None)

@@ -8,15 +8,13 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from experience_loader.format.settings import Mode
-from experience_loader.server import shapes
 from experience_loader.server.access import Refused
-from experience_loader.server.endpoints import Call, Endpoint, Endpoints
-from experience_loader.server.shapes import DONE
+from experience_loader.server.api import shapes
+from experience_loader.server.api.endpoints import Call, Endpoint, Endpoints, Object
+from experience_loader.server.api.shapes import DONE
 from experience_loader.task import Task, history_of
 from experience_loader.toolbox import UNHOSTED, is_enforcing
 from experience_loader.tools import TOOLS
-
-Object = dict[str, Any]
 
 _TASK_ID = re.compile(r"\w[\w.:@=+-]{0,199}", re.ASCII)
 _TOOL_REPLIES: dict[str, type[BaseModel]] = {

@@ -1,22 +1,18 @@
-"""What only a reviewer's key may do."""
+"""A reviewer looks into stored tasks, decides proposals and reverts changes."""
 
 import json
 from collections.abc import Sequence
-from datetime import UTC, datetime
 
 from experience_loader.events import encode_event
-from experience_loader.format.settings import Mode
-from experience_loader.format.uris import file_of
-from experience_loader.library import source_of
 from experience_loader.proposals import Edit, Proposal, review
 from experience_loader.proposals.files import Files
 from experience_loader.proposals.records import Change, load_proposal
-from experience_loader.server import editing, shapes
 from experience_loader.server.access import Refused, as_conflict
-from experience_loader.server.agent_api import Object, summary, task_of
-from experience_loader.server.endpoints import Call, Endpoints
-from experience_loader.server.shapes import DONE
-from experience_loader.stores.protocol import Store
+from experience_loader.server.api import shapes
+from experience_loader.server.api.agent import summary, task_of
+from experience_loader.server.api.endpoints import Call, Endpoints, Object
+from experience_loader.server.api.shapes import DONE
+from experience_loader.server.tasks import iso_time
 from experience_loader.task import history_of
 
 api = Endpoints(for_reviewers=True)
@@ -27,8 +23,9 @@ def list_tasks(call: Call) -> Object:
     """List the stored tasks, the latest first."""
     return {
         "tasks": [
-            task._asdict() | {name: _time(getattr(task, name)) for name in ("created", "updated", "expires")}
-            for task in source_of(call.library).journal.tasks()
+            task._asdict()
+            | {name: iso_time(getattr(task, name)) for name in ("created", "updated", "expires")}
+            for task in call.source.journal.tasks()
         ]
     }
 
@@ -56,19 +53,19 @@ def list_proposals(call: Call) -> Object:
     return {"proposals": [proposal.to_dict() for proposal in proposals], "warnings": warnings}
 
 
-@api.at("GET", "/v1/proposals/{id}", shapes.Report)
+@api.at("GET", "/v1/proposals/{id}", shapes.ProposalWithDiff)
 def show_proposal(call: Call, id: str) -> Object:
     """Get a proposal with its diff, evidence, replay result, lint findings and conflicts."""
     proposal = _proposal(call, id)
-    return review.report(call.library, proposal, Files(_store(call))) | {"diff": _diff(proposal.edits)}
+    return review.report(call.library, proposal, Files(call.store)) | {"diff": _diff(proposal.edits)}
 
 
 @api.at("POST", "/v1/proposals/{id}/accept", shapes.Proposal)
 def accept_proposal(call: Call, id: str) -> Object:
     """Apply a proposal to the library. If one of its files has changed since, nothing is written."""
-    ((proposal, reasons),) = review.accept(call.library, [_proposal(call, id)])
-    if reasons:
-        raise Refused(409, " ".join(reasons))
+    proposal = _proposal(call, id)
+    with as_conflict():
+        review.accept_one(call.library, proposal)
     return proposal.to_dict()
 
 
@@ -104,50 +101,12 @@ def revert_change(call: Call, id: str) -> Object:
         return review.revert(call.library, change).to_dict()
 
 
-@api.at("GET", "/v1/files", shapes.Files)
-def list_files(call: Call) -> Object:
-    """List the paths of the cases and experiences."""
-    listing = _store(call).listing
-    return {"files": sorted(file_of(kind, name) for kind in editing.KINDS for name in listing(kind))}
-
-
-@api.at("GET", "/v1/files/{path:path}", shapes.File)
-def read_file(call: Call, path: str) -> Object:
-    """Get a file's Markdown, and the `version` that an edit of it must name."""
-    text, version = editing.read_file(call.library, path)
-    return {"text": text, "version": version}
-
-
-@api.at("PUT", "/v1/files/{path:path}", shapes.Saved)
-def write_file(call: Call, path: str, *, text: str | None, version: str | None) -> Object:
-    """Replace a file, unless it has changed since `version`. The edit goes into the history.
-
-    A `version` of null creates the file, and a `text` of null deletes it.
-    """
-    version, lint = editing.write_file(call.library, path, text, version)
-    return {"version": version, "lint": [problem._asdict() for problem in lint]}
-
-
-@api.at("GET", "/v1/modes", shapes.Modes)
-def list_modes(call: Call) -> Object:
-    """Get the mode of new tasks, and the experiences that have one of their own."""
-    modes = source_of(call.library).catalog.shelf(fresh=True).settings.modes
-    return {"default": call.service.tasks.mode, "experiences": dict(modes)}
-
-
-@api.at("PUT", "/v1/modes/{name:path}", shapes.Done)
-def set_mode(call: Call, name: str, *, mode: Mode | None) -> object:
-    """Give an experience a mode of its own, in every task. Null takes it away."""
-    editing.set_mode(call.library, name, mode)
-    return DONE
-
-
 def _proposal(call: Call, id: str) -> Proposal:
     """By its whole id only: a name may have come to mean other text than the reviewer saw."""
-    if id not in _store(call).records("pending"):
+    if id not in call.store.records("pending"):
         raise Refused(404, "There is no such pending proposal.")
     with as_conflict():
-        return load_proposal(_store(call), id)
+        return load_proposal(call.store, id)
 
 
 def _change(call: Call, id: str) -> Change:
@@ -157,13 +116,5 @@ def _change(call: Call, id: str) -> Change:
     raise Refused(404, "There is no such change.")
 
 
-def _store(call: Call) -> Store:
-    return source_of(call.library).catalog.store
-
-
 def _diff(edits: Sequence[Edit]) -> str:
     return "\n".join(filter(None, (edit.diff() for edit in edits)))
-
-
-def _time(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds")

@@ -13,9 +13,13 @@ from starlette.routing import Route
 
 from experience_loader.errors import did_you_mean
 from experience_loader.format.text import shorten
-from experience_loader.library import Library
+from experience_loader.library import Library, source_of
 from experience_loader.server.access import Caller, Refused, caller_of, json_response
 from experience_loader.server.service import Service
+from experience_loader.source import Source
+from experience_loader.stores.protocol import Store
+
+Object = dict[str, Any]
 
 _EXACTLY = pydantic.ConfigDict(extra="forbid", strict=True)
 
@@ -29,17 +33,25 @@ class Call(NamedTuple):
     def by_reviewer(self) -> bool:
         return self.caller.role == "reviewer"
 
+    @property
+    def source(self) -> Source:
+        return source_of(self.library)
+
+    @property
+    def store(self) -> Store:
+        return self.source.catalog.store
+
 
 class Endpoint(NamedTuple):
     name: str
     method: str
     path: str
     description: str
-    takes: dict[str, Any] | None
+    takes: Object | None
     """The JSON Schema of the body."""
     gives: type[pydantic.BaseModel]
     for_reviewers: bool
-    run: Callable[[Call, dict[str, Any], dict[str, Any]], object]
+    run: Callable[[Call, Object, Object], object]
     """Takes the call, the parts of the path, and the body."""
 
     def route(self, service: Service) -> Route:
@@ -48,9 +60,8 @@ class Endpoint(NamedTuple):
             if self.for_reviewers and caller.role != "reviewer":
                 raise Refused(403, "This needs a key with the role reviewer.")
             with service.using(caller) as library:
-                return json_response(
-                    self.run(Call(service, caller, library), request.path_params, _parse(body))
-                )
+                call = Call(service, caller, library)
+                return json_response(self.run(call, request.path_params, _parse(body)))
 
         async def answer(request: Request) -> Response:
             return await run_in_threadpool(work, request, await request.body())
@@ -75,23 +86,22 @@ class Endpoints(list[Endpoint]):
                 if each.kind is each.KEYWORD_ONLY
             }
             model = pydantic.create_model(function.__name__, __config__=_EXACTLY, **fields)
-            self.append(
-                Endpoint(
-                    function.__name__,
-                    method,
-                    path,
-                    inspect.getdoc(function) or "",
-                    model.model_json_schema() if fields else None,
-                    gives,
-                    self._for_reviewers,
-                    lambda call, parts, body: function(call, **parts, **_checked(model, body)),
-                )
+            endpoint = Endpoint(
+                name=function.__name__,
+                method=method,
+                path=path,
+                description=inspect.getdoc(function) or "",
+                takes=model.model_json_schema() if fields else None,
+                gives=gives,
+                for_reviewers=self._for_reviewers,
+                run=lambda call, parts, body: function(call, **parts, **_checked(model, body)),
             )
+            self.append(endpoint)
 
         return add
 
 
-def _parse(body: bytes) -> dict[str, Any]:
+def _parse(body: bytes) -> Object:
     try:
         fields = json.loads(body) if body.strip() else {}
     except RecursionError:
@@ -103,7 +113,7 @@ def _parse(body: bytes) -> dict[str, Any]:
     return fields
 
 
-def _checked(model: type[pydantic.BaseModel], body: dict[str, Any]) -> dict[str, Any]:
+def _checked(model: type[pydantic.BaseModel], body: Object) -> Object:
     known = model.model_fields
     for name in body.keys() - known:
         raise Refused(400, f"There is no field {shorten(name, 80)!r}.{did_you_mean(name, known)}")

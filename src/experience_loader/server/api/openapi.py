@@ -8,8 +8,8 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
-from experience_loader.server import shapes
-from experience_loader.server.endpoints import Endpoint
+from experience_loader.server.api import shapes
+from experience_loader.server.api.endpoints import Endpoint
 
 _SCHEMAS = "#/components/schemas/{model}"
 _ERRORS = {
@@ -27,9 +27,8 @@ _ERRORS = {
 def describe(endpoints: Sequence[Endpoint]) -> dict[str, Any]:
     paths = _operations_of_the_server()
     for endpoint in endpoints:
-        paths.setdefault(endpoint.path.replace(":path", ""), {})[endpoint.method.lower()] = _operation(
-            endpoint
-        )
+        methods = paths.setdefault(endpoint.path.replace(":path", ""), {})
+        methods[endpoint.method.lower()] = _operation(endpoint)
     models: set[type[BaseModel]] = {shapes.Error, *(endpoint.gives for endpoint in endpoints)}
     _, schemas = models_json_schema([(model, "validation") for model in models], ref_template=_SCHEMAS)
     return {

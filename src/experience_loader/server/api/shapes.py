@@ -166,7 +166,7 @@ class Proposal(BaseModel):
     replay: dict[str, Any] | None
 
 
-class Report(Proposal):
+class ProposalWithDiff(Proposal):
     effects: list[str]
     lint: list[Problem]
     conflicts: list[str]

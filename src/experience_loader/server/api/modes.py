@@ -1,0 +1,61 @@
+"""A reviewer sets the modes of single experiences, in library.toml."""
+
+import codecs
+
+import tomlkit
+
+from experience_loader.errors import ExperienceError
+from experience_loader.format import settings
+from experience_loader.format.settings import Mode
+from experience_loader.format.text import encoding_of
+from experience_loader.server.access import Refused
+from experience_loader.server.api import shapes
+from experience_loader.server.api.endpoints import Call, Endpoints, Object
+
+api = Endpoints(for_reviewers=True)
+
+
+@api.at("GET", "/v1/modes", shapes.Modes)
+def list_modes(call: Call) -> Object:
+    """Get the mode of new tasks, and the experiences that have one of their own."""
+    modes = call.source.catalog.shelf(fresh=True).settings.modes
+    return {"default": call.service.tasks.mode, "experiences": dict(modes)}
+
+
+@api.at("PUT", "/v1/modes/{name:path}", shapes.Done)
+def set_mode(call: Call, name: str, *, mode: Mode | None) -> object:
+    """Give an experience a mode of its own, in every task. Null takes it away."""
+    source, store = call.source, call.store
+    shelf = source.catalog.shelf(fresh=True)
+    # The mode of an experience that is gone or unreadable can still be cleared.
+    if mode is not None or name not in shelf.settings.modes:
+        name = shelf.get(name).name
+    if mode == "enforce" and (broken := source.rulebook(shelf).rule(shelf.experiences[name]).broken):
+        raise Refused(409, f"A broken experience cannot be enforced. {broken[0]}")
+    with store.writing():
+        data = store.read_settings()
+        if settings.parse_settings(data).modes.get(name) != mode:
+            store.write_other(settings.FILE, _with_mode(data, name, mode))
+    source.catalog.shelf(fresh=True)
+    return shapes.DONE
+
+
+def _with_mode(data: bytes, name: str, mode: Mode | None) -> bytes:
+    """Comments, layout, encoding and line ends stay."""
+    encoding = encoding_of(data)
+    if not data.startswith(codecs.BOM_UTF8):
+        encoding = encoding.removesuffix("-sig")
+    text = data.decode(encoding).lstrip("\ufeff").rstrip("\x1a\0")
+    line_end = "\r\n" if "\r\n" in text else "\r" if "\r" in text else "\n"
+    document = tomlkit.parse(text.replace(line_end, "\n"))
+    modes = document.setdefault("modes", tomlkit.table())
+    if mode is None:
+        del modes[name]
+    else:
+        modes[name] = mode
+    written = document.as_string().replace("\n", line_end).encode(encoding)
+    if settings.parse_settings(written).modes.get(name) != mode:
+        raise ExperienceError(
+            f"{settings.FILE} is laid out in a way that cannot be edited here. Edit it by hand."
+        )
+    return written
