@@ -114,9 +114,8 @@ def _add_clause(data: bytes, part: str, line: str) -> bytes:
     for number, row in _places_in_situation(data, role, line):
         changed = _inserted(data, number, row)
         gained = _clauses(_parse(changed)) - _clauses(before)
-        if _keeps(before, changed) and [(each[0], each[2]) for each in gained.elements()] == [
-            (role, next(iter(prose.checks), None))
-        ]:
+        read_as = [(its_role, its_check) for its_role, _, its_check in gained.elements()]
+        if _keeps(before, changed) and read_as == [(role, prose.checks[0] if prose.checks else None)]:
             return changed
     raise _does_not_fit()
 

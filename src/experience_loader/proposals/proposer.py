@@ -4,12 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import reduce
+from functools import cached_property, reduce
 from itertools import permutations
 from typing import Any, Literal
 
 from experience_loader.errors import ExperienceError, Unavailable
-from experience_loader.format.case import Case, parse_case
 from experience_loader.format.escape import defuse
 from experience_loader.format.experience import parse_experience
 from experience_loader.format.filenames import free_name, slug
@@ -18,14 +17,14 @@ from experience_loader.format.text import shorten
 from experience_loader.format.trailer import link
 from experience_loader.library import Library, source_of
 from experience_loader.proposals.draft import CaseDraft, Draft, Revision, digest
+from experience_loader.proposals.known_cases import KnownCases, case_key, keys_of
 from experience_loader.proposals.merge import beyond, merge, revise
 from experience_loader.proposals.outlook import findings
 from experience_loader.proposals.proposal import Edit, Proposal, checked_edits, timestamp
 from experience_loader.proposals.records import decisions, load_proposals
 from experience_loader.proposals.render import case_file, experience_file, render_experience
-from experience_loader.proposals.similar import Neighbours, Profile, terms
+from experience_loader.proposals.similar import Neighbours, Profile
 from experience_loader.proposals.writer import Writer
-from experience_loader.stores.reading import read_parsed
 
 Status = Literal["proposed", "known", "pending", "rejected", "invalid"]
 
@@ -40,13 +39,15 @@ class _Target:
     origin: str = ""
     before: bytes | None = None
     data: bytes = b""
-    cases: set[str] = field(default_factory=set)
-    """What the cases that link it say."""
     new_cases: list[Edit] = field(default_factory=list)
     proposal: Proposal | None = None
     drafts: list[Draft] = field(default_factory=list)
     """Those of this batch that added something."""
     notes: list[str] = field(default_factory=list)
+
+    @cached_property
+    def new_keys(self) -> set[str]:
+        return keys_of(self.new_cases)
 
 
 class Proposer:
@@ -55,16 +56,20 @@ class Proposer:
         self._store, self._shelf, self._now = catalog.store, catalog.shelf(fresh=True), timestamp()
         self._writer = writer
         self._taken = {kind: writer.files.folded_names(kind) for kind in ("cases", "experiences")}
-        self._linked = self._cases_by_experience()
+        self._known_cases = KnownCases(self._store, self._shelf)
         self._library: Neighbours[str] = Neighbours()
         for name, experience in self._shelf.experiences.items():
             self._library.add(Profile.of(experience), name)
         self._open: Neighbours[_Target] = Neighbours()
+        """What waits for review, or will."""
         self._refused: Neighbours[_Target] = Neighbours()
         self._accepted: dict[str, list[bytes]] = defaultdict(list)
+        """Each experience's text as it was accepted."""
         self._by_name: dict[tuple[str, str], _Target] = {}
+        """By experience and origin."""
         self._changed: dict[_Target, None] = {}
         self._seen: dict[str, tuple[Status, _Target, str]] = {}
+        """By a draft's fingerprint."""
         self._giving_way: list[tuple[Proposal, list[str]]] = []
         """Pending proposals, each with the drafts that take its place."""
         self._recall_decided()
@@ -146,7 +151,7 @@ class Proposer:
         edits = [self._case(target, key, case) for key, case in cases.items()]
         checked_edits([Edit("experiences", target.name, target.before, data), *edits])
         target.data = data
-        target.cases |= cases.keys()
+        target.new_keys |= cases.keys()
         target.new_cases += edits
         target.drafts.append(draft)
         target.notes += notes
@@ -154,8 +159,15 @@ class Proposer:
         return "proposed", target, ""
 
     def _new_cases(self, target: _Target, draft: Draft) -> dict[str, CaseDraft]:
-        cases = {_case_key(defuse(case.signature)): case for case in reversed(draft.case_drafts())}
-        return {key: case for key, case in reversed(cases.items()) if key and key not in target.cases}
+        cases: dict[str, CaseDraft] = {}
+        for case in draft.case_drafts():
+            key = case_key(defuse(case.signature))
+            is_in_library = target.name in self._shelf.experiences and key in self._known_cases.of(
+                target.name
+            )
+            if key and key not in target.new_keys and not is_in_library:
+                cases.setdefault(key, case)
+        return cases
 
     def _case(self, target: _Target, key: str, case: CaseDraft) -> Edit:
         name = free_name(f"{slug(target.name)}_{digest(key)[:6]}", self._taken["cases"])
@@ -189,7 +201,7 @@ class Proposer:
     def _existing(self, name: str, origin: str) -> _Target:
         if (name, origin) not in self._by_name:
             data = self._store.read("experiences", name)
-            self._by_name[name, origin] = _Target(name, origin, data, data, set(self._linked[name]))
+            self._by_name[name, origin] = _Target(name, origin, data, data)
         return self._by_name[name, origin]
 
     def _recall_decided(self) -> None:
@@ -230,12 +242,10 @@ class Proposer:
         name, target.before, target.data = proposal.name, first.before, first.after or b""
         with suppress(ExperienceError):
             profile = Profile.of(parse_experience(name, target.data))
-            added = (parse_case(edit.name, edit.after or b"") for edit in target.new_cases)
-            target.cases = self._linked[name] | {_case_key(case.task_signature) for case in added}
             if status == "known":
                 # What its owner has reworded or taken out since then is not offered again.
                 self._library.add(profile, name)
-                self._linked[name] = target.cases
+                self._known_cases.add_accepted(name, target.new_cases)
                 self._accepted[name].append(target.data)
             elif status == "rejected":
                 self._refused.add(profile, target)
@@ -243,14 +253,6 @@ class Proposer:
                 self._open.add(profile, target)
                 if target.before is not None:
                     self._by_name[name, target.origin] = target
-
-    def _cases_by_experience(self) -> dict[str, set[str]]:
-        linked = defaultdict(set)
-        for name in self._store.listing("cases"):
-            if isinstance(case := read_parsed(self._store, "cases", name, parse_case), Case):
-                for each in case.links:
-                    linked[self._shelf.find(each.name) or each.name].add(_case_key(case.task_signature))
-        return linked
 
 
 def _outgrown(waiting: list[Proposal]) -> set[str]:
@@ -264,11 +266,6 @@ def _outgrown(waiting: list[Proposal]) -> set[str]:
         for small, large in permutations(proposals, 2)
         if small.drafts and small.drafts.keys() < large.drafts.keys()
     }
-
-
-def _case_key(signature: str) -> str:
-    """A parsed case keeps only the start of a long signature."""
-    return " ".join(terms(shorten(signature, 240)))
 
 
 def trim_evidence(lines: Iterable[str]) -> list[str]:

@@ -107,9 +107,8 @@ def _without_exclusions(text: str) -> str:
         return any(excluding for _, excluding in split_exclusions(read_back(escape(words))))
 
     def quoted(words: str) -> str:
-        words = re.sub(
-            r"(?i)^[\s`]*(when)[\s`]*[:：]", r"\1 ", words
-        )  # In a code span, that would be a check.
+        # In a code span, that would be a check.
+        words = re.sub(r"(?i)^[\s`]*(when)[\s`]*[:：]", r"\1 ", words)
         return "`" + re.sub(r"`|(?<=--)>|(?<=\])(?=\()", " ", words).strip() + "`"
 
     if not excludes(text):

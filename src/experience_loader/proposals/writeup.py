@@ -88,6 +88,7 @@ def _lines(written: list[Prose]) -> Iterator[Line]:
     """Each check of a line counts by itself, so each gets a line of its own."""
     for prose in written:
         words, name, reason = prose.words, None, ""
-        for name, reason, (start, end) in find_markers(words)[:1]:  # noqa: B007
+        if markers := find_markers(words):
+            name, reason, (start, end) = markers[0]
             words = f"{words[:start].rstrip('`')} {words[end:].lstrip('`.')}"
         yield from (Line(words, check, name, reason) for check in prose.checks or [None])

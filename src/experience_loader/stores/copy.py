@@ -80,8 +80,12 @@ def _parts(store: Store) -> Iterator[_Part]:
     """In an order that leaves a sound library at every moment: modes before rules, links after their targets."""
     yield _Part("{}", store.others, store.read_other, store.write_other)
     for kind in ("experiences", "cases"):
-        calls = partial(store.listing, kind), partial(store.read, kind), partial(store.write, kind)
-        yield _Part(f"{kind}/{{}}.md", *calls)
+        yield _Part(
+            f"{kind}/{{}}.md",
+            partial(store.listing, kind),
+            partial(store.read, kind),
+            partial(store.write, kind),
+        )
     for drawer in ("history", "rejected", "pending"):
         yield _Part(
             f"{DRAWERS[drawer]}/{{}}.json",

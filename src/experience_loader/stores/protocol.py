@@ -3,8 +3,12 @@
 from contextlib import AbstractContextManager
 from typing import Literal, Protocol
 
-from experience_loader.errors import Unavailable
+from experience_loader import limits
+from experience_loader.errors import ExperienceError, Unavailable
 from experience_loader.format.uris import Kind
+
+RECORD_BYTES = 200 * limits.FILE_BYTES
+"""The most for a record, and for any other file that is never parsed."""
 
 Drawer = Literal["pending", "rejected", "history"]
 """Where a record of review lies: a proposal that waits, one that was turned down, or a change that was made."""
@@ -12,6 +16,10 @@ Drawer = Literal["pending", "rejected", "history"]
 
 class Unwritable(Unavailable):
     """The disk is full or read-only. Unlike after a lost connection, the write is known not to have been made."""
+
+
+def too_large(most: int) -> ExperienceError:
+    return ExperienceError(f"The file is over the limit of {most:,} bytes. Split it.")
 
 
 class Store(Protocol):

@@ -126,9 +126,8 @@ class Connection:
         if response.status_code == 401:
             raise self._key_refused()
         error = _error_in(response)
-        if not error.get(
-            "code"
-        ):  # A redirect ends here too: following it would hand the key to another host.
+        # A redirect ends here too: following it would hand the key to another host.
+        if not error.get("code"):
             raise self.not_understood()
         raise Refusal(self.say(f"refused: {self._detail(error.get('message'))}."), str(error["code"]))
 

@@ -15,9 +15,7 @@ from experience_loader.stores.openviking.connection import Connection, Refusal, 
 
 PAGE = 5_000
 MANY = 100  # From here on, a listing costs the server much more than asking whether it has changed.
-RELIST_SECONDS = (
-    300  # For storage whose folders have no time of their own, and files restored with an old one.
-)
+RELIST_SECONDS = 300  # For folders that have no time of their own, and files restored with an old one.
 _TICK_SECONDS = 2  # Times are cut to whole seconds, those of files as well as the server's own.
 _TRIES = 5
 

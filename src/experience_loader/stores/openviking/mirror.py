@@ -13,6 +13,7 @@ from typing import NamedTuple
 from experience_loader import limits
 from experience_loader.stores.openviking.connection import Connection, Refusal
 from experience_loader.stores.openviking.lister import Entry, Lister
+from experience_loader.stores.protocol import too_large
 
 AT_ONCE = 8
 
@@ -25,6 +26,9 @@ class File(NamedTuple):
     data: bytes
     checksum: str
     problem: str = ""
+
+    def is_still(self, path: str, entry: Entry) -> bool:
+        return (self.path, self.seen_as) == (path, _time_and_size(entry))
 
 
 class Mirror:
@@ -44,7 +48,7 @@ class Mirror:
             for path, entry in self._lister.files(self.uri):
                 if path[-3:].lower() == ".md":
                     name = unicodedata.normalize("NFC", path[:-3])
-                    if name in known and known[name][:2] == (path, _time_and_size(entry)):
+                    if name in known and known[name].is_still(path, entry):
                         files[name] = known[name]
                     else:
                         wanted[name] = path, entry
@@ -78,13 +82,7 @@ class Mirror:
 
     def _fetch(self, path: str, entry: Entry) -> File | None:
         if entry.size > limits.FILE_BYTES:
-            return File(
-                path,
-                "",
-                b"",
-                "large",
-                f"The file is over the limit of {limits.FILE_BYTES:,} bytes. Split it.",
-            )
+            return File(path, "", b"", "large", str(too_large(limits.FILE_BYTES)))
         try:
             data = self.download(path)
         except Refusal as refusal:
@@ -101,7 +99,9 @@ class Mirror:
     def _save(self, files: dict[str, File]) -> None:
         """Compressed for the sake of the checksum, which also catches two processes that save at once."""
         rows = [
-            (name, *file[:2], file.data.decode("latin-1")) for name, file in files.items() if file.seen_as
+            (name, file.path, file.seen_as, file.data.decode("latin-1"))
+            for name, file in files.items()
+            if file.seen_as
         ]
         with suppress(OSError):
             self._saved_in.parent.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -11,14 +11,13 @@ from experience_loader import limits
 from experience_loader.errors import ExperienceError, Unavailable
 from experience_loader.folders import cache_folder, state_folder
 from experience_loader.format.filenames import is_safe_name
-from experience_loader.format.uris import Kind
 from experience_loader.stores.folder import FolderStore
 from experience_loader.stores.layout import other
 from experience_loader.stores.openviking.connection import Connection
 from experience_loader.stores.openviking.content import Content, Originals
 from experience_loader.stores.openviking.mirror import Mirror
 from experience_loader.stores.openviking.writer import Writer
-from experience_loader.stores.protocol import Drawer
+from experience_loader.stores.protocol import Drawer, Unwritable, too_large
 
 _TRAJECTORIES = "trajectories"
 
@@ -52,12 +51,21 @@ class OpenVikingStore:
         }
         self._seen = _Seen()
 
-    def listing(self, kind: Kind) -> dict[str, str]:
-        return self._listing(kind)
+    def listing(self, kind: str) -> dict[str, str]:
+        files = self._mirrors[kind].refresh()
+        if self._seen.is_writing:
+            self._seen.names.setdefault(kind, set(files))
+        return {name: file.checksum for name, file in files.items()}
 
-    def read(self, kind: Kind, name: str) -> bytes:
+    def read(self, kind: str, name: str) -> bytes:
         """The file as it was at the last listing, which costs no request."""
-        return self._read(kind, name)
+        mirror = self._mirrors[kind]
+        file = mirror.last_seen(name) or mirror.refresh().get(name)
+        if file is None or file.problem:
+            raise ExperienceError(file.problem if file else "The file is not on the server.")
+        if self._seen.is_writing:
+            self._seen.files.setdefault((kind, name), file.data)
+        return self._originals.of(f"{kind}/{name}", file.data)
 
     def read_settings(self) -> bytes:
         return self._local.read_settings()
@@ -70,11 +78,11 @@ class OpenVikingStore:
 
     def others(self) -> list[str]:
         local = self._local.others() if self.local_folder.is_dir() else []
-        return sorted([*local, *(f"{_TRAJECTORIES}/{name}.md" for name in self._listing(_TRAJECTORIES))])
+        return sorted([*local, *(f"{_TRAJECTORIES}/{name}.md" for name in self.listing(_TRAJECTORIES))])
 
     def read_other(self, path: str) -> bytes:
         name = _trajectory(path)
-        return self._read(_TRAJECTORIES, name) if name else self._local.read_other(path)
+        return self.read(_TRAJECTORIES, name) if name else self._local.read_other(path)
 
     @contextmanager
     def writing(self) -> Iterator[None]:
@@ -82,7 +90,7 @@ class OpenVikingStore:
         try:
             self.local_folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         except OSError as error:
-            raise ExperienceError(f"{self.local_folder} cannot be made: {error.strerror}.") from None
+            raise Unwritable(f"{self.local_folder} cannot be made: {error.strerror}.") from None
         with self._local.writing():
             self._seen.is_writing = True
             try:
@@ -90,34 +98,7 @@ class OpenVikingStore:
             finally:
                 self._seen.is_writing, self._seen.names, self._seen.files = False, {}, {}
 
-    def write(self, kind: Kind, name: str, data: bytes | None) -> None:
-        self._write(kind, name, data)
-
-    def write_record(self, drawer: Drawer, id: str, data: bytes | None) -> None:
-        self._local.write_record(drawer, id, data)
-
-    def write_other(self, path: str, data: bytes | None) -> None:
-        if name := _trajectory(path):
-            self._write(_TRAJECTORIES, name, data)
-        else:
-            self._local.write_other(path, data)
-
-    def _listing(self, kind: str) -> dict[str, str]:
-        files = self._mirrors[kind].refresh()
-        if self._seen.is_writing:
-            self._seen.names.setdefault(kind, set(files))
-        return {name: file.checksum for name, file in files.items()}
-
-    def _read(self, kind: str, name: str) -> bytes:
-        mirror = self._mirrors[kind]
-        file = mirror.last_seen(name) or mirror.refresh().get(name)
-        if file is None or file.problem:
-            raise ExperienceError(file.problem if file else "The file is not on the server.")
-        if self._seen.is_writing:
-            self._seen.files.setdefault((kind, name), file.data)
-        return self._originals.of(f"{kind}/{name}", file.data)
-
-    def _write(self, kind: str, name: str, data: bytes | None) -> None:
+    def write(self, kind: str, name: str, data: bytes | None) -> None:
         mirror = self._mirrors[kind]
         known = mirror.last_seen(name)
         path = known.path if known else f"{name}.md"
@@ -130,6 +111,15 @@ class OpenVikingStore:
             raise sort(f"{kind}/{path} was not written as planned. {error}") from None
         mirror.note(name, path, stored)
         self._seen.files[kind, name] = stored
+
+    def write_record(self, drawer: Drawer, id: str, data: bytes | None) -> None:
+        self._local.write_record(drawer, id, data)
+
+    def write_other(self, path: str, data: bytes | None) -> None:
+        if name := _trajectory(path):
+            self.write(_TRAJECTORIES, name, data)
+        else:
+            self._local.write_other(path, data)
 
     def _change(self, kind: str, name: str, path: str, data: bytes | None) -> bytes | None:
         mirror = self._mirrors[kind]
@@ -144,7 +134,7 @@ class OpenVikingStore:
             return None
         content = Content.of(data)
         if len(content.to_send().encode()) > limits.FILE_BYTES:
-            raise ExperienceError(f"The file is over the limit of {limits.FILE_BYTES:,} bytes. Split it.")
+            raise too_large(limits.FILE_BYTES)
 
         def keep_original(stored: bytes) -> None:
             if (altered := Content.of(stored)) != content:

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from experience_loader import limits
-from experience_loader.errors import ExperienceError
+from experience_loader.errors import ExperienceError, Unavailable
 from experience_loader.format import settings
 from experience_loader.format.text import encodable
 from experience_loader.format.uris import Kind
@@ -19,10 +19,9 @@ from experience_loader.stores.postgres.address import parse_address
 from experience_loader.stores.postgres.connections import WAIT_SECONDS
 from experience_loader.stores.postgres.database import Database
 from experience_loader.stores.postgres.snapshot import Snapshot
-from experience_loader.stores.protocol import Drawer
+from experience_loader.stores.protocol import RECORD_BYTES, Drawer, too_large
 
 _OTHERS = "others"
-_RECORD_BYTES = 200 * limits.FILE_BYTES
 _WRITER_IDLE_SECONDS = 300  # Merging a large import takes a while between two queries.
 
 _ONE_FILE = "FROM experience_loader.files WHERE owner = %s AND section = %s AND name = %s"
@@ -89,7 +88,7 @@ class PostgresStore:
             return
         # Threads queue here, where they hold no connection that other users need.
         if not self._writer.acquire(timeout=WAIT_SECONDS):
-            raise ExperienceError("Another change to this library is under way. Try again in a moment.")
+            raise Unavailable("Another change to this library is under way. Try again in a moment.")
         try:
             with self.database.transaction(f"library {self.user}", idle_seconds=_WRITER_IDLE_SECONDS):
                 self._doubted_at, self._draft.is_open = time.monotonic(), True
@@ -111,12 +110,12 @@ class PostgresStore:
             self._draft.files[kind][name] = data
 
     def write_record(self, drawer: Drawer, id: str, data: bytes | None) -> None:
-        _check(id, data, _RECORD_BYTES)
+        _check(id, data, RECORD_BYTES)
         with self.writing():
             self._put(drawer, {id: data})
 
     def write_other(self, path: str, data: bytes | None) -> None:
-        _check(other(path), data, limits.FILE_BYTES if path == settings.FILE else _RECORD_BYTES)
+        _check(other(path), data, limits.FILE_BYTES if path == settings.FILE else RECORD_BYTES)
         with self.writing():
             self._put(_OTHERS, {path: data})
 
@@ -146,7 +145,7 @@ def _check(name: str, data: bytes | None, most: int) -> None:
     if not stays_inside(name) or name != encodable(name) or len(name.encode()) > 1_000:
         raise ExperienceError(f"{name[:200]!r} cannot be the name of a file in a library. Rename it.")
     if len(data or b"") > most:
-        raise ExperienceError(f"The file is over the limit of {most:,} bytes. Split it.")
+        raise too_large(most)
 
 
 def _found(data: bytes | None) -> bytes:
