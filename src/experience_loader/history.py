@@ -20,7 +20,6 @@ class History:
         self._counters = counters
         self._lock = threading.RLock()
         self._unsaved: list[Event] = []
-        self._excluded: set[str] = set()
         self.events: list[Event] = []
         self.state = State(settings)
 
@@ -28,11 +27,7 @@ class History:
     def current(self, settings: Settings | None = None) -> Iterator[State]:
         """The state with every event so far. Nobody else adds one until the block ends."""
         with self._lock:
-            if (
-                settings is not None
-                and settings is not self.state.settings
-                and settings != self.state.settings
-            ):
+            if settings not in (None, self.state.settings):
                 self._derive(settings)
             if not self.events:
                 self._catch_up()  # The long first read needs no lock on the log.
@@ -49,18 +44,14 @@ class History:
                 raise
             self._unsaved.clear()
             # Only now are they sure to stay. Those of other processes were counted there.
-            if (
-                self._counters
-                and len(self.events) > saved
-                and (counts := list(counts_of(self.events, saved)))
-            ):
-                self._counters.add(counts)
+            if self._counters and len(self.events) > saved:
+                self._count_after(saved, self._counters)
 
     def record(self, event: Event) -> None:
         """Call inside `current`."""
         self._log.append(event)
         self.events.append(event)
-        self._apply(event)
+        self.state.apply(event)
         self.state.facts.keep_up()
 
     def record_exclusions(self, experiences: Iterable[str]) -> None:
@@ -82,7 +73,7 @@ class History:
     def _catch_up(self) -> None:
         for event in self._log.read(len(self.events)):
             self.events.append(event)
-            self._apply(event)
+            self.state.apply(event)
 
     def _forget_after(self, saved: int) -> None:
         """The log has rolled these back."""
@@ -91,11 +82,10 @@ class History:
             self._derive(self.state.settings)
 
     def _derive(self, settings: Settings) -> None:
-        self.state, self._excluded = State(settings), set()
+        self.state = State(settings)
         for event in self.events:
-            self._apply(event)
+            self.state.apply(event)
 
-    def _apply(self, event: Event) -> None:
-        self.state.apply(event)
-        if isinstance(event, Excluded):
-            self._excluded.add(event.experience)
+    def _count_after(self, saved: int, counters: Counters) -> None:
+        if counts := list(counts_of(self.events, saved)):
+            counters.add(counts)

@@ -22,7 +22,8 @@ class Library:
     """One user's cases and experiences. Changes to its files show within a second.
 
     `location` is a memories folder, an OpenViking workspace or a starter such as `"starter:airline"`.
-    `encoder` is a model's hub id or folder, the URL of an embeddings endpoint, or `"none"`.
+    `encoder` is a model's hub id or folder, the URL of an embeddings endpoint, `"none"`, or `"auto"`, the
+    default, which chooses a model by the library's language.
     """
 
     _counted = True

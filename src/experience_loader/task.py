@@ -98,9 +98,8 @@ class Task:
             tool, about = translate_call(next(iter(experience.tools), ""), about)
         with self._history.current(shelf.settings) as state:
             if said:
-                self._history.record(
-                    events.Stated(self._subject(shelf, state, experience, about, tool), said)
-                )
+                said_of = self._subject(shelf, state, experience, about, tool)
+                self._history.record(events.Stated(said_of, said))
             result = self._assess(shelf, state, experience, about, tool)
             self._history.record_exclusions([experience.name] if result.status == "excluded" else [])
         return result
@@ -121,10 +120,8 @@ class Task:
             shelf = self._source.catalog.shelf()
             given = arguments.call_arguments(args)
             with self._history.current(shelf.settings) as state:
-                faults = [
-                    objections.unusable(str(p), None)
-                    for p in self._source.unreadable_policy(shelf, state.mode)
-                ]
+                unreadable = self._source.unreadable_policy(shelf, state.mode)
+                faults = [objections.unusable(str(problem), None) for problem in unreadable]
                 guard = Guard(self._gate(shelf, state), state, shelf.uri)
                 decision, event = guard.decide(encodable(tool), given, _label(call_id), _label(turn), faults)
                 self._history.record_exclusions(guard.excluded)
@@ -148,10 +145,8 @@ class Task:
             raise ExperienceError(f"`by` must be host or agent, not {by!r}.")
         about, reason = arguments.mapping("subject", subject), arguments.text("reason", reason)
         with self._history.current(shelf.settings) as state:
-            if (
-                by == "agent"
-                and self._source.rulebook(shelf).mode_of(experience.name, state.mode) == "enforce"
-            ):
+            mode = self._source.rulebook(shelf).mode_of(experience.name, state.mode)
+            if by == "agent" and mode == "enforce":
                 raise ExperienceError(f"{experience.name} is enforced, so only the host can dismiss it.")
             self._history.record(events.Dismissed(experience.name, about, reason, by))
 
@@ -185,10 +180,8 @@ class Task:
             if status:
                 self._history.record(events.IntentMarked(known.id, status, given))
             elif dropped:
-                about = arguments.mapping("subject", subject)
-                self._history.record(
-                    events.Dismissed(dropped.name, about, given or "not applicable", "agent")
-                )
+                about, why = arguments.mapping("subject", subject), given or "not applicable"
+                self._history.record(events.Dismissed(dropped.name, about, why, "agent"))
 
     def ledger(self) -> dict[str, Any]:
         """The `intents`, whether the task `may_end`, and what a transfer has to `hand_off`."""
@@ -231,13 +224,8 @@ class Task:
         state = self._history.state
         enforces = state.mode == "enforce" or (state.mode == "advise" and self._source.enforces_some(tool))
         outcome = "held" if enforces else "let through"
-        logger().error(
-            "The guard failed, so %s is %s: %s",
-            tool,
-            outcome,
-            fault,
-            exc_info=not isinstance(fault, ExperienceError),
-        )
+        is_bug = not isinstance(fault, ExperienceError)
+        logger().error("The guard failed, so %s is %s: %s", tool, outcome, fault, exc_info=is_bug)
         if not enforces:
             return Decision("allow", False, "", (), ())
         objection = objections.guard_failed(fault)

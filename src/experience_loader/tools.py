@@ -96,9 +96,8 @@ def _track(
 ) -> Reply:
     if (intent_id is None) != (mark is None):
         raise ExperienceError("To mark an intent, give both `intent_id` and `mark`.")
-    texts = [
-        arguments.text("intent", text) for text in (open if isinstance(open, list) else filter(None, [open]))
-    ]
+    listed = open if isinstance(open, list) else filter(None, [open])
+    texts = [arguments.text("intent", text) for text in listed]
     if intent_id is not None and mark is not None:
         task.mark(intent_id, mark, reason=reason, uri=experience_uri, subject=subject)
     opened = [task.open_intent(text) for text in texts]

@@ -21,6 +21,7 @@ from experience_loader.format.prose import prose_of
 from experience_loader.format.rewrite import Rewrite
 from experience_loader.format.settings import parse_settings
 from experience_loader.format.text import composed, decode
+from experience_loader.format.tidy import tidy
 from experience_loader.format.trailer import link, with_trailer
 from experience_loader.format.uris import parse_reference, spellings, uri_of
 from experience_loader.gate.ledger import parse_mark
@@ -110,7 +111,7 @@ def check_case(data):
 def check_shortcuts(data):
     """The quick ways through the Markdown reader give what the whole parser gives."""
     text = data.decode(errors="replace")
-    assert markdown._tidy(f"{text}\né") == f"{markdown._tidy(text)}\né"
+    assert tidy(f"{text}\né") == f"{tidy(text)}\né"
     if plain := markdown._plain_outline(text.split("\n"), 1):
         assert list(map(vars, plain)) == list(map(vars, markdown._outline(text.split("\n"), 1)))
 

@@ -93,6 +93,12 @@ def test_a_long_here_document_is_read_and_a_tangle_is_unknown():
     assert isinstance(commands(")" * 50_000)[-1], Omitted)
 
 
+def test_the_patterns_of_a_check_are_bounded_together():
+    compile_check(r'a.matches(r"\pL{20}")')
+    with pytest.raises(ExperienceError, match="patterns are too large"):
+        compile_check(" || ".join([r'a.matches(r"\pL{20}")'] * 100))
+
+
 def test_half_a_character_does_not_compile():
     with pytest.raises(ExperienceError, match="half a character"):
         compile_check('order.name == "\\ud83d"')

@@ -42,9 +42,8 @@ def parse_case(name: str, data: bytes) -> Case:
     document = parse_document(file, data)
     sections = parse_sections(document, _SECTIONS.get)
     absent = Section(0)
-    signature = collapse(
-        unescape(sections.get("signature", absent).text or _text(document.fields.get("task_signature")))
-    )
+    written = sections.get("signature", absent).text or _text(document.fields.get("task_signature"))
+    signature = collapse(unescape(written))
     summary = _summary(sections.get("input", absent).text or _text(document.fields.get("input")))
     links, problems = parse_links(file, sections.get("links", absent).lines)
     described = " ".join(dict.fromkeys(filter(None, (signature, summary))))

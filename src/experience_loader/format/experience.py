@@ -133,9 +133,8 @@ def _marked_parts(prose: Prose) -> list[tuple[Prose, Marker | None]]:
     cuts = [0]
     for before, after in pairwise(markers):
         between = prose.text[before.span[1] : after.span[0]]
-        cuts.append(
-            before.span[1] + next((end for _, end in sentences(between) if end < len(between)), len(between))
-        )
+        _, sentence_end = next(sentences(between), (0, 0))
+        cuts.append(before.span[1] + sentence_end)
     parts = [prose.part(start, end) for start, end in pairwise([*cuts, len(prose.text)])]
     return list(zip_longest(parts, markers))
 

@@ -1,6 +1,5 @@
 """Markdown as named sections of nested lines, with line numbers."""
 
-import re
 import unicodedata
 from collections.abc import Callable, Iterator
 from functools import cache, lru_cache
@@ -10,19 +9,12 @@ from experience_loader import limits
 from experience_loader.errors import ExperienceError
 from experience_loader.format.document import Document
 from experience_loader.format.patterns import regex
-from experience_loader.format.text import composed
+from experience_loader.format.tidy import tidy
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
     from markdown_it.token import Token
 
-# What word processors and input methods put where Markdown wants ASCII.
-_INDENT = regex(r"^[ \t\u3000\xa0]+", re.MULTILINE)
-_BULLET = regex(r"^([ \t]*)(?:[•・･·●○◦▪■‣－＊][ \u3000\xa0]?|[-*+–—][\u3000\xa0]|[–—] )", re.MULTILINE)
-_NUMBER = regex(r"^([ \t]*)(\d{1,3})(?:[．、）](?!\d)|[.)][ \u3000\xa0])", re.MULTILINE)
-_HEADING = regex(r"^([#＃]{2,6}(?![#＃])|＃|#(?=[\u3000\xa0]))[ \u3000\xa0]*", re.MULTILINE)
-_UNTIDY_ASCII = regex(r"\n(?:[ \t\d]|#{2,6}(?!#| [^ ]))")
-_ITEM = regex(r"([ \t]*)(?:[-*+]|\d{1,3}\.)[ \t]")
 # A row that can only be a heading, a bullet or a paragraph of one row, and starts nothing else.
 _PLAIN_ROW = regex(r"(?:(#{1,6}) |(- ))?((?![-+*_=>~`<#\s]|\d+[.)])[^\0\r]*[^\s\0#])")
 _TITLE_NOISE = regex(r"^[\W\d_]+|[\W_]+$")
@@ -73,7 +65,7 @@ def parse_sections(document: Document, section_name: Callable[[str], str | None]
     A known title opens its section at any heading level, or as a paragraph of its own. A section
     that appears twice is joined.
     """
-    rows = _tidy(document.body).split("\n")
+    rows = tidy(document.body).split("\n")
     lines = _plain_outline(rows, document.first_line) or _outline(rows, document.first_line)
     sections = {"": Section(document.first_line)}
     current, level, start = sections[""], 0, 0
@@ -105,32 +97,8 @@ def _title(source: str) -> str:
     return " ".join(title.replace("_", " ").split())
 
 
-def _tidy(text: str) -> str:
-    """Plain Markdown marks in place of their look-alikes. No line moves."""
-    if text.isascii() and not _UNTIDY_ASCII.search(f"\n{text}"):
-        return text
-    text = composed(text).replace("｀", "`")
-    text = _INDENT.sub(lambda match: match[0].replace("\u3000", "  ").replace("\xa0", " "), text)
-    text = _BULLET.sub(r"\1- ", text)
-    text = _NUMBER.sub(lambda match: f"{match[1]}{int(match[2])}. ", text)
-    return _outdent(_HEADING.sub(lambda match: "#" * len(match[1]) + " ", text))
-
-
-def _outdent(text: str) -> str:
-    """A whole list that is indented, as word processors leave it, moved to the margin."""
-    rows, margin = [], None
-    for row in text.split("\n"):
-        item = _ITEM.match(row)
-        if item and (margin is None or not row.startswith(margin)):
-            margin = item[1]
-        elif not item and row[:1].strip():
-            margin = None
-        rows.append(row.removeprefix(margin or ""))
-    return "\n".join(rows)
-
-
 def _plain_outline(rows: list[str], first_line: int) -> list[Line] | None:
-    """What `_outline` gives, ten times as fast, if every row is plain. Most cases' rows are."""
+    """What `_outline` gives, far sooner, if every row is plain. Most cases' rows are."""
     lines, may_continue = [], False
     for number, row in enumerate(rows, first_line):
         if not row:

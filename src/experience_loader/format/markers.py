@@ -24,9 +24,8 @@ class Marker(NamedTuple):
 
 
 def find_markers(text: str) -> list[Marker]:
-    return [
-        Marker(
-            match["name"], (match["quoted"] or match["plain"] or "").replace('\\"', '"').strip(), match.span()
-        )
-        for match in _MARKER.finditer(text)
-    ]
+    return [Marker(match["name"], _reason(match), match.span()) for match in _MARKER.finditer(text)]
+
+
+def _reason(match: re.Match[str]) -> str:
+    return (match["quoted"] or match["plain"] or "").replace('\\"', '"').strip()

@@ -39,11 +39,8 @@ def parse_reference(text: str) -> Reference:
         raise ExperienceError(f"{shown} is refused: '..' could lead out of the library.")
     if uri := _URI.fullmatch(path):
         path, user = uri["path"], uri["user"]
-    if (
-        _SCHEME.match(path)
-        or path.startswith(_OTHER_FOLDERS)
-        or (uri and not path.startswith("experiences/"))
-    ):
+    is_elsewhere = not path.startswith("experiences/") if uri else path.startswith(_OTHER_FOLDERS)
+    if is_elsewhere or _SCHEME.match(path):
         raise ExperienceError(
             f"{shown} is not an experience. Use a name, or a URI such as "
             "viking://user/<user>/memories/experiences/<name>.md."

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 from experience_loader import limits
 from experience_loader.gate.cel.compiler import Compiler
 from experience_loader.gate.cel.operators import type_name
-from experience_loader.gate.cel.scope import Gap, OutOfSteps, Scope, Unknown
+from experience_loader.gate.cel.scope import Gap, OutOfSteps, Scope, Unknown, error
 from experience_loader.gate.cel.syntax import parse
 from experience_loader.gate.facts import RESERVED, View
 from experience_loader.gate.names import snake
@@ -40,9 +40,8 @@ class Check:
 
     def run(self, view: View, budget: Budget) -> Answer:
         answer: Answer = view.answers.get(self) or self._run(view, budget)
-        if (
-            budget.steps >= limits.CHECK_STEPS
-        ):  # Otherwise it may have been cut short for this experience alone.
+        # With fewer steps left, it may have been cut short for this experience alone.
+        if budget.steps >= limits.CHECK_STEPS:
             view.answers[self] = answer
         return answer
 
@@ -54,9 +53,7 @@ class Check:
             value = self._evaluate(scope)
             if type(value) is bool:
                 return Answer("true" if value else "false", scope.values)
-            gaps: tuple[Gap, ...] = (
-                Gap("error", "", f"the check gives a {type_name(value)}, not true or false"),
-            )
+            raise error(f"the check gives a {type_name(value)}, not true or false")
         except Unknown as unknown:
             gaps = unknown.gaps
         except (OutOfSteps, RecursionError):

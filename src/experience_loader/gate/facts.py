@@ -165,11 +165,10 @@ class _Kinds(dict[str, list[dict[str, Any]]]):
     def __init__(self, records: Records) -> None:
         super().__init__({kind: list(known.values()) for kind, known in records.by_kind.items()})
         for kind in {key.kind for key in records.stale}:
+            known = ((Key(kind, id_), fields) for id_, fields in records.by_kind[kind].items())
             self[kind] = [
-                _Stale(fields, key, _unread(records, key))
-                if (key := Key(kind, id_)) in records.stale
-                else fields
-                for id_, fields in records.by_kind[kind].items()
+                _Stale(fields, key, _unread(records, key)) if key in records.stale else fields
+                for key, fields in known
             ]
 
     def __missing__(self, kind: str) -> list[dict[str, Any]]:

@@ -84,9 +84,8 @@ class Gate:
             return {}
         declared = next((kind.key for kind in self.rulebook.settings.records if kind.name == key.kind), None)
         if declared:
-            fields = self._facts.records.get(key) or dict(
-                zip(declared, key.id.rsplit(" ", len(declared) - 1), strict=False)
-            )
+            parts = key.id.rsplit(" ", len(declared) - 1)
+            fields = self._facts.records.get(key) or dict(zip(declared, parts, strict=False))
             return {name: fields.get(name) for name in declared}
         return {f"{key.kind}_id" if key.kind else "id": key.id}
 
@@ -99,9 +98,8 @@ class Gate:
     def _with_tool(self, gap: Gap) -> Gap:
         if gap.cause not in ("not_read", "stale"):
             return gap
-        return gap._replace(
-            tool=self._facts.records.readers.get(gap.fact) or self.rulebook.reader_of(gap.fact)
-        )
+        reader = self._facts.records.readers.get(gap.fact) or self.rulebook.reader_of(gap.fact)
+        return gap._replace(tool=reader)
 
 
 def _status(findings: list[Finding]) -> Status:

@@ -76,9 +76,8 @@ class Guard:
             and not (objection.once and self._state.was_held(bare_tool(tool), subject, objection.key, turn))
         ]
         # What would have to be verified is beside the point while something stops the call.
-        shown = [
-            objection for objection in holding or found if objection.action == (holding or found)[0].action
-        ]
+        telling = holding or found
+        shown = [objection for objection in telling if objection.action == telling[0].action]
         held, action = bool(holding), found[0].action
         message = objections.message(tool, shown[:_OBJECTIONS_SHOWN], held=held)
         keys = [objection.key for objection in shown] if held else []

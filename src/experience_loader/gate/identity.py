@@ -14,6 +14,7 @@ _WEAK_WRAPPERS = frozenset(
     "body content edges entries hits items list node nodes object output "
     "record records rows value values".split()
 )
+_ALL_WRAPPERS = _WRAPPERS | _WEAK_WRAPPERS
 _REPLY_FIELDS = frozenset(("status", "success", "ok", "code", "message", "error", "meta", "jsonrpc"))
 _ENVELOPE_IDS = frozenset(("request", "trace", "correlation", "span", "call", "tool_call", "tool_use"))
 
@@ -79,11 +80,7 @@ class RecordFinder:
         """`shared` is given for the items of a list: the kinds of id that are the same in all of them."""
         if type(value) is list:
             objects = [ids_in(item) for item in value if type(item) is dict]
-            same = (
-                {k for k, id_ in objects[0].items() if all(o.get(k) == id_ for o in objects)}
-                if objects[1:]
-                else set()
-            )
+            same = _shared_kinds(objects)
             # A look-up by id may answer with a list of one.
             wanted = kind_returned(self._tool)
             is_look_up = len(value) == len(objects) == 1 and wanted in objects[0].keys() & ids_in(self._args)
@@ -92,9 +89,8 @@ class RecordFinder:
         elif type(value) is dict and (wrapped := _unwrapped(value)) is not None:
             yield from self._top_level(wrapped, shared)
         elif type(value) is dict:
-            found = self._declared(value, self._declared_for_tool, self._args) or self._declared(
-                value, self._declared_anywhere
-            )
+            found = self._declared(value, self._declared_for_tool, self._args)
+            found = found or self._declared(value, self._declared_anywhere)
             key = found[0] if found else self._top_level_key(value, shared)
             if key:
                 yield found or (key, value)
@@ -164,15 +160,20 @@ class RecordFinder:
         self, fields: dict[str, Any], kinds: list[RecordKind], *more: dict[str, Any]
     ) -> Found | None:
         for kind in kinds:
-            is_wrapper = (
-                not any(name in fields for name in kind.key) and (_WRAPPERS | _WEAK_WRAPPERS) & fields.keys()
-            )
+            is_wrapper = fields.keys().isdisjoint(kind.key) and not _ALL_WRAPPERS.isdisjoint(fields)
             if not is_wrapper and (key := declared_key(kind, fields, *more)):
                 return key, self._with_key(kind, fields)
         return None
 
     def _with_key(self, kind: RecordKind, fields: dict[str, Any]) -> dict[str, Any]:
         return fields | {name: self._args[name] for name in kind.key if not as_id(fields.get(name))}
+
+
+def _shared_kinds(objects: list[dict[str, str]]) -> set[str]:
+    """The kinds whose id is the same in several objects, and in all of them."""
+    if len(objects) < 2:
+        return set()
+    return {kind for kind, id_ in objects[0].items() if all(ids.get(kind) == id_ for ids in objects)}
 
 
 def _nested_key(fields: dict[str, Any], name: str, outer_name: str | None) -> Key | None:
@@ -188,11 +189,8 @@ def _nested_key(fields: dict[str, Any], name: str, outer_name: str | None) -> Ke
 def _unwrapped(fields: dict[str, Any]) -> dict[str, Any] | None:
     """The object under `data`, when all that stands beside it is ids and the reply's own status."""
     others = [name for name in fields if name not in _REPLY_FIELDS and name != "id" and not id_kind(name)]
-    if (
-        len(others) != 1
-        or others[0] not in _WRAPPERS
-        or type(inner := _opened(fields[others[0]])) is not dict
-    ):
+    inner = _opened(fields[others[0]]) if len(others) == 1 and others[0] in _WRAPPERS else None
+    if type(inner) is not dict:
         return None
     if own_id(inner) or ids_in(inner) or all(type(item) in (dict, list) for item in inner.values()):
         return inner

@@ -83,10 +83,7 @@ class Records:
     def _shows(self, subject: Key, found: list[Found]) -> bool:
         """Whether a write shows what became of its record, as `{"order_id": 7, "status": "ok"}` does not."""
         known = self.get(subject)
-        return known is None or any(
-            key == subject and _details(new) & (known.keys() - ({"status"} if _is_receipt(new) else set()))
-            for key, new in found
-        )
+        return known is None or any(key == subject and _news(new) & known.keys() for key, new in found)
 
     def _update(self, key: Key, fields: dict[str, Any]) -> None:
         records = self.by_kind.setdefault(key.kind, {})
@@ -104,9 +101,9 @@ class Records:
         keys, meant = dict(named), dict(named)
         by_value: dict[str, set[Key]] = {}
         for kind, key in named.items():
-            holders = (
-                [] if kind in self.by_kind else [k for k, known in self.by_kind.items() if key.id in known]
-            )
+            if kind in self.by_kind:
+                continue
+            holders = [holder for holder, known in self.by_kind.items() if key.id in known]
             if len(holders) == 1 and _may_mean(key, holders[0]) and not is_kind(kind):
                 meant[kind] = Key(holders[0], key.id)
                 by_value.setdefault(holders[0], set()).add(meant[kind])
@@ -171,8 +168,10 @@ def _may_mean(key: Key, kind: str) -> bool:
     return is_akin or not (key.id.isdecimal() and len(key.id) < 6)
 
 
-def _is_receipt(fields: dict[str, Any]) -> bool:
-    return str(fields.get("status")).lower() in _RECEIPTS
+def _news(fields: dict[str, Any]) -> set[str]:
+    """The details, less a `status` that is only a receipt."""
+    is_receipt = str(fields.get("status")).lower() in _RECEIPTS
+    return _details(fields) - {"status"} if is_receipt else _details(fields)
 
 
 def _details(fields: dict[str, Any]) -> set[str]:

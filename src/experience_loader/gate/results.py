@@ -103,11 +103,8 @@ def _is_envelope(value: dict[Any, Any]) -> bool:
 
 
 def _is_block(value: Any) -> bool:
-    if (
-        not isinstance(value, dict)
-        or not isinstance(value.get("type"), str)
-        or value["type"] not in _BLOCK_TYPES
-    ):
+    kind = value.get("type") if isinstance(value, dict) else None
+    if not isinstance(kind, str) or kind not in _BLOCK_TYPES:
         return False
     is_own_record = "id" in value and not str(value["id"]).startswith("lc_")  # LangChain numbers its blocks.
     return not is_own_record and any(key in value for key in ("text", "data", "resource", "uri", "source"))

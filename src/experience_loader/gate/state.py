@@ -54,9 +54,8 @@ class State:
                 for finding in event.shown:
                     self._holds.setdefault((event.tool, event.subject, finding), event.turn)
             case events.Dismissed():
-                self._dismissals.setdefault(event.experience, []).append(
-                    (self.facts.about(event.subject), event)
-                )
+                about = self.facts.about(event.subject)
+                self._dismissals.setdefault(event.experience, []).append((about, event))
             case events.IntentOpened():
                 self.ledger.intents[event.intent] = Intent(event.intent, event.text)
             case events.IntentMarked():

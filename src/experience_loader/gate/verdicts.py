@@ -43,9 +43,8 @@ class Finding(NamedTuple):
 
     def describe(self) -> str:
         details = describe_values(self.values) or "; ".join(self.pointers)
-        return quote(shorten(self.clause.text or self.clause.check or "", 300)) + (
-            f" ({details})" if details else ""
-        )
+        words = quote(shorten(self.clause.text or self.clause.check or "", 300))
+        return f"{words} ({details})" if details else words
 
     def to_dict(self) -> dict[str, Any]:
         clause = self.clause
@@ -92,9 +91,8 @@ class Verdict(Frozen):
         reasons = [describe_gaps(gaps_of(findings))] if self.status == "needs_facts" else []
         if to_judge:
             reasons.append(f"judge for yourself: {', '.join(to_judge)}")
-        if blocks := [
-            f"{f.clause.reason or 'it is not allowed'}, {f.describe()}" for f in findings if f.blocks
-        ]:
+        blocks = [f"{f.clause.reason or 'it is not allowed'}, {f.describe()}" for f in findings if f.blocks]
+        if blocks:
             reasons.insert(0, f"where it applies it BLOCKS the call: {'; '.join(blocks)}")
         elif self.status == "checks_pass":
             reasons.append("no check rules it out")
@@ -112,16 +110,14 @@ class CheckResult(Frozen):
 
     def to_dict(self) -> dict[str, Any]:
         shown = self.verdicts[-_VERDICTS_SHOWN:]
-        omitted = (
-            {"verdicts_omitted": len(self.verdicts) - len(shown)} if len(shown) < len(self.verdicts) else {}
-        )
+        omitted = len(self.verdicts) - len(shown)
         return {
             "experience_uri": self.uri,
             "status": self.status,
             "summary": str(self),
             "missing": [gap._asdict() for gap in self._missing],
             "verdicts": [verdict.to_dict() for verdict in shown],
-            **omitted,
+            **({"verdicts_omitted": omitted} if omitted else {}),
         }
 
     def __str__(self) -> str:

@@ -89,12 +89,13 @@ def _time(scope: Scope, value: Any) -> datetime:
     return value if isinstance(value, datetime) else parse_time(value, scope.zone)
 
 
-def _duration(value: str | timedelta) -> timedelta:
+def _duration(scope: Scope, value: str | timedelta) -> timedelta:
     if isinstance(value, timedelta):
         return value
     text = value.removeprefix("-")
     if value != "0" and (not text or len(text) > 100 or _DURATION.sub("", text)):
         raise error(f'{value[:40]!r} is not a duration such as "24h" or "1h30m"')
+    scope.spend(3 * len(text))
     total = sum((timedelta(**{_UNITS[unit]: float(n)}) for n, unit in _DURATION.findall(text)), timedelta())
     return total if text == value else -total
 
@@ -240,7 +241,7 @@ FUNCTIONS: dict[str, Function] = {
     # Times
     "time": _function("string|number|timestamp", _time),
     "timestamp": _function("string|number|timestamp", _time),
-    "duration": _plain("string|duration", _duration),
+    "duration": _function("string|duration", _duration),
     "getFullYear": _time_part(lambda time: time.year),
     "getMonth": _time_part(lambda time: time.month - 1),
     "getDate": _time_part(lambda time: time.day),

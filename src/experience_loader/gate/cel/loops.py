@@ -7,6 +7,9 @@ from experience_loader.gate.cel.operators import Optional, known, mismatch, type
 from experience_loader.gate.cel.scope import Evaluate, Gap, Scope, Unknown, error
 from experience_loader.values import Omitted
 
+# For each loop, how many variables go with each number of arguments.
+LOOPS = {"filter": {2: 1}, "map": {2: 1, 3: 1}, "transformList": {3: 2, 4: 2}}
+LOOPS |= {name: {2: 1, 3: 2} for name in ("exists", "all", "exists_one", "existsOne")}
 _GAPS_KEPT = 8
 
 

@@ -151,21 +151,19 @@ def _arithmetic(symbol: str, operation: Callable[[Decimal, Decimal], Decimal]) -
 _subtract_numbers = _arithmetic("-", _DECIMALS.subtract)
 
 
-def _negate(_: Scope, value: Any) -> Any:
+def _minus(_: Scope, value: Any) -> Any:
     if type(value) not in (int, float, timedelta):
         raise mismatch("-", value)
     return -value
 
 
-def _not(_: Scope, value: Any) -> bool:
+def negation(_: Scope, value: Any) -> bool:
     if type(value) is not bool:
         raise mismatch("!", value)
     return not value
 
 
 OPERATORS: dict[str, Callable[..., Any]] = {
-    "==": equal,
-    "!=": lambda scope, left, right: not equal(scope, left, right),
     "<": _comparison("<", operator.lt),
     "<=": _comparison("<=", operator.le),
     ">": _comparison(">", operator.gt),
@@ -176,6 +174,5 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     "*": _arithmetic("*", _DECIMALS.multiply),
     "/": _arithmetic("/", _DECIMALS.divide),
     "%": _arithmetic("%", _DECIMALS.remainder),
-    "negate": _negate,
-    "!": _not,
+    "negate": _minus,
 }

@@ -43,6 +43,9 @@ class Node(NamedTuple):
     text: str
     depth: int
 
+    def is_call(self, *names: str) -> bool:
+        return self.kind == "call" and self.value in names
+
     def walk(self) -> Iterator["Node"]:
         yield self
         for child in self.children:
@@ -114,9 +117,8 @@ def _literal(token: _Token) -> object:
         quotes = 3 if len(text) >= 6 and text[:3] in ('"""', "'''") else 1
         inner = text[quotes:-quotes]
         return _ESCAPE.sub(_unescape, inner) if "\\" in inner else inner
-    number = (
-        float(text) if token.kind == "decimal" else int(text.rstrip("uU"), 16 if "x" in text.lower() else 10)
-    )
+    base = 16 if "x" in text.lower() else 10
+    number = float(text) if token.kind == "decimal" else int(text.rstrip("uU"), base)
     if number >= (2**64 if token.kind == "whole" else float("inf")):
         raise ExperienceError(f"The number at column {token.start + 1} is too large.")
     return number
@@ -194,9 +196,8 @@ class _Parser:
             if name.kind != "word":
                 raise _unexpected(name, "a field")
             if is_optional:
-                node = self._node(
-                    "call", "[?]", [node, self._node("literal", name.text, [], name.start)], start
-                )
+                key = self._node("literal", name.text, [], name.start)
+                node = self._node("call", "[?]", [node, key], start)
             elif not self._accept("("):
                 node = self._node("select", name.text, [node], start)
             elif node.kind == "name" and node.value in _NAMESPACES:

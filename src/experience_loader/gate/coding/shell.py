@@ -8,22 +8,18 @@ from typing import Any
 from tree_sitter import Node
 
 from experience_loader import limits
-from experience_loader.format.patterns import regex
 from experience_loader.gate.coding import words
 from experience_loader.gate.coding.git import force_pushed
-from experience_loader.gate.coding.programs import SHELLS, Program, runs_tests, unwrap, written_paths
+from experience_loader.gate.coding.programs import SHELLS, Program, unwrap
+from experience_loader.gate.coding.runners import runs_tests
 from experience_loader.gate.coding.words import Stage, TooMuch
+from experience_loader.gate.coding.writes import lasting, written_paths
 from experience_loader.values import Omitted
 
 _MOST_COMMANDS = 1_000
 _GROUPS = ("program", "compound_statement", "subshell")
 _SUBSTITUTIONS = ("command_substitution", "process_substitution")
 _STATEMENTS = ("command", "list", "pipeline", "redirected_statement")
-_SCRATCH = regex(
-    r"/dev/|/tmp/[^/]*$|\$\{?TMPDIR|.*\.(?:log|pyc|tmp)$|(?:\./)?(?:build|dist|target|coverage|htmlcov)(?:/\*?)?$"
-    r"|(?:.*/)?(?:\.coverage(?:[.*][^/]*)?|coverage\.xml|lcov\.info|junit\.xml|\.DS_Store|nohup\.out)$"
-    r"|(?:.*/)?(?:\.git|\.venv|node_modules|__pycache__|\.[tn]ox|\.nyc_output|[^/]*\.egg-info|\.\w+_cache)(?:/|$)"
-)
 
 Passed = frozenset[int]
 """The positions of the commands that are known to have succeeded."""
@@ -113,7 +109,7 @@ class _Reader:
         else:
             self._inside(node.children, before)
             passed = before
-        if outputs := _lasting(words.outputs_of(stage)):
+        if outputs := lasting(words.outputs_of(stage)):
             if len(self.commands) == first:
                 self._add(Program(":", [], []), before, [])
             if not self.commands[-1]["tests"]:
@@ -171,7 +167,7 @@ class _Reader:
                 "via": self._via + program.via,
                 "executable": program.executable,
                 "folder": reduce(_entered, program.folders, self._folders[0]),
-                "paths": _lasting(paths),
+                "paths": lasting(paths),
                 "tests": runs_tests(program),
                 "force_pushes": force_pushed(program.args, self.commands) if program.name == "git" else [],
                 "after": sorted(before),
@@ -183,11 +179,6 @@ class _Reader:
 
 def _entered(folder: str, target: str) -> str:
     return target if target.startswith(("~", "$")) else posixpath.normpath(posixpath.join(folder, target))
-
-
-def _lasting(paths: list[str]) -> list[str]:
-    """Writing a log or clearing a cache is no edit."""
-    return [path for path in paths if not _SCRATCH.match(path)]
 
 
 def _inner_script(program: Program, given_input: str) -> str | None:

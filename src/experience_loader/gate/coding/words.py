@@ -103,9 +103,8 @@ def chain(statement: Node) -> list[Stage]:
 
 def _after_heredoc(redirect: Node) -> Iterator[Node]:
     for child in redirect.children if redirect.type == "heredoc_redirect" else ():
-        if child.type in (*_OPERATORS, *REDIRECTS, "pipeline") or child == redirect.child_by_field_name(
-            "right"
-        ):
+        is_right_side = child == redirect.child_by_field_name("right")
+        if is_right_side or child.type in (*_OPERATORS, *REDIRECTS, "pipeline"):
             yield child
 
 
@@ -114,9 +113,8 @@ def words_of(stage: Stage) -> list[str]:
     if stage.node.type == "declaration_command":
         nodes = stage.node.children
     for redirect in stage.redirects:  # In `a > file b`, the grammar takes b for a second file.
-        nodes += redirect.children_by_field_name("destination")[1:] + redirect.children_by_field_name(
-            "argument"
-        )
+        nodes += redirect.children_by_field_name("destination")[1:]
+        nodes += redirect.children_by_field_name("argument")
     return [word(node) for node in nodes]
 
 

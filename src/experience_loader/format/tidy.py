@@ -1,0 +1,37 @@
+"""What word processors and input methods put where Markdown wants ASCII."""
+
+import re
+
+from experience_loader.format.patterns import regex
+from experience_loader.format.text import composed
+
+_INDENT = regex(r"^[ \t\u3000\xa0]+", re.MULTILINE)
+_BULLET = regex(r"^([ \t]*)(?:[•・･·●○◦▪■‣－＊][ \u3000\xa0]?|[-*+–—][\u3000\xa0]|[–—] )", re.MULTILINE)
+_NUMBER = regex(r"^([ \t]*)(\d{1,3})(?:[．、）](?!\d)|[.)][ \u3000\xa0])", re.MULTILINE)
+_HEADING = regex(r"^([#＃]{2,6}(?![#＃])|＃|#(?=[\u3000\xa0]))[ \u3000\xa0]*", re.MULTILINE)
+_UNTIDY_ASCII = regex(r"\n(?:[ \t\d]|#{2,6}(?!#| [^ ]))")
+_ITEM = regex(r"([ \t]*)(?:[-*+]|\d{1,3}\.)[ \t]")
+
+
+def tidy(text: str) -> str:
+    """Plain Markdown marks in place of their look-alikes. No line moves."""
+    if text.isascii() and not _UNTIDY_ASCII.search(f"\n{text}"):
+        return text
+    text = composed(text).replace("｀", "`")
+    text = _INDENT.sub(lambda match: match[0].replace("\u3000", "  ").replace("\xa0", " "), text)
+    text = _BULLET.sub(r"\1- ", text)
+    text = _NUMBER.sub(lambda match: f"{match[1]}{int(match[2])}. ", text)
+    return _outdent(_HEADING.sub(lambda match: "#" * len(match[1]) + " ", text))
+
+
+def _outdent(text: str) -> str:
+    """A whole list that is indented, as word processors leave it, moved to the margin."""
+    rows, margin = [], None
+    for row in text.split("\n"):
+        item = _ITEM.match(row)
+        if item and (margin is None or not row.startswith(margin)):
+            margin = item[1]
+        elif not item and row[:1].strip():
+            margin = None
+        rows.append(row.removeprefix(margin or ""))
+    return "\n".join(rows)

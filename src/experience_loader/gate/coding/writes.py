@@ -1,0 +1,60 @@
+"""The files that a simple command changes."""
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise, takewhile
+
+from experience_loader.format.patterns import regex
+from experience_loader.gate.coding.calls import SOMEWHERE, patched_paths
+from experience_loader.gate.coding.programs import Program, option_values, unwrap
+
+_SCRATCH = regex(
+    r"/dev/|/tmp/[^/]*$|\$\{?TMPDIR|.*\.(?:log|pyc|tmp)$|(?:\./)?(?:build|dist|target|coverage|htmlcov)(?:/\*?)?$"
+    r"|(?:.*/)?(?:\.coverage(?:[.*][^/]*)?|coverage\.xml|lcov\.info|junit\.xml|\.DS_Store|nohup\.out)$"
+    r"|(?:.*/)?(?:\.git|\.venv|node_modules|__pycache__|\.[tn]ox|\.nyc_output|[^/]*\.egg-info|\.\w+_cache)(?:/|$)"
+)
+_MOST_PATTERNS = 100
+
+
+def lasting(paths: list[str]) -> list[str]:
+    """Writing a log or clearing a cache is no edit."""
+    return [path for path in paths if not _SCRATCH.match(path)]
+
+
+def written_paths(program: Program, given_input: str) -> list[str]:
+    """The files that a well-known editing command changes. `given_input` is its here-document."""
+    name, args, operands = program.name, program.args, program.operands
+    if name in ("apply_patch", "applypatch", "patch") or (name, program.subcommand) == ("git", "apply"):
+        only_looks = {"--check", "--stat", "--dry-run"}.intersection(args)
+        return [] if only_looks else patched_paths("\n".join([given_input, *args]))
+    if name in ("sed", "perl") and any(re.match(r"-[Enprsuz0]*i|--in-place", word) for word in args):
+        scripts = {script for option, script in pairwise(args) if re.fullmatch(r"-[a-zE]*[ef]", option)}
+        files = [word for word in operands if word not in scripts] if scripts else operands[1:]
+        return files or [SOMEWHERE]
+    if name == "git" and program.subcommand in ("mv", "rm"):
+        return operands[1:]
+    if name == "find":
+        return _changed_by_find(args)
+    if name == "cp":
+        return operands[-1:]
+    return operands if name in ("tee", "mv", "rm") else []
+
+
+def _changed_by_find(args: list[str]) -> list[str]:
+    """What it finds is spelled as a pattern, such as `./*.py`."""
+    roots = list(takewhile(lambda word: not word.startswith(("-", "(", "!")), args)) or [SOMEWHERE]
+    names = () if {"!", "-not", "-prune"}.intersection(args) else option_values(args, "-name -iname")
+    is_few = 0 < len(roots) * len(names) <= _MOST_PATTERNS
+    found = [f"{root.rstrip('/')}/{name}" for root in roots for name in names] if is_few else roots
+    written = [path for inner in _run_by_find(args) for path in written_paths(inner, "")]
+    named = [path for path in written if "{}" not in path]
+    return found + named if "-delete" in args or named != written else named
+
+
+def _run_by_find(args: list[str]) -> Iterator[Program]:
+    remaining = iter(args)
+    for word in remaining:
+        if word in ("-exec", "-execdir"):
+            command = list(takewhile(lambda word: word not in (";", "+"), remaining))
+            if command and (inner := unwrap(command)).name != "find":
+                yield inner
