@@ -80,6 +80,11 @@ def test_secrets_are_masked_and_ids_stay(bring):
     assert "masked" in imported.warnings[0]
 
 
+MANIFEST = "memories/_ovpack/manifest.json"
+LISTED = [{"kind": "file", "path": path} for path in ("cases/later.md", "cases/later.MD")]
+ALSO_IN_CAPITALS = json.dumps(
+    {"kind": "openviking.ovpack", "format_version": 3, "root": {}, "entries": LISTED}
+)
 BAD_PACKS = {
     "could lead out": [
         altered({name: b"x"}) for name in ("memories/files/../../x.md", "/x.md", "C:x", "a\\..\\..\\x")
@@ -91,9 +96,13 @@ BAD_PACKS = {
         altered({"memories/files/cases/later.md": None}),
         altered({"memories/files/cases/new.md": b"x"}),
     ],
-    "not an .ovpack": [altered({"memories/_ovpack/manifest.json": None})],
-    "malformed manifest": [altered({"memories/_ovpack/manifest.json": text}) for text in (b"[]", b"{")],
-    "its format is": [altered({"memories/_ovpack/manifest.json": b'{"format_version": 9}'})],
+    "twice": [
+        altered({"memories\\files\\cases\\later.md": b"x"}),
+        altered({MANIFEST: ALSO_IN_CAPITALS, "memories/files/cases/later.MD": b"x"}),
+    ],
+    "not an .ovpack": [altered({MANIFEST: None})],
+    "malformed manifest": [altered({MANIFEST: text}) for text in (b"[]", b"{")],
+    "its format is": [altered({MANIFEST: b'{"format_version": 9}'})],
     "damaged zip": [altered({})[:300]],
 }
 

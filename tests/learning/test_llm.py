@@ -1,4 +1,5 @@
 import json
+import re
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -162,7 +163,7 @@ def test_json_among_prose(learn, model, policy, wrapping):
         ('{"experiences": [{"name": 3}]}', '"name" must be a string'),
         (answer("order.status === 1"), "does not compile"),
         (answer('order.state == "shipped"'), "state"),
-        (answer("order.total > 0"), "stops 3 call(s) that were right"),
+        (answer("order.total > 0"), "stops 3 right calls"),
         (answer("has(order.gift)"), "No tool refused a call"),
     ],
 )
@@ -273,7 +274,7 @@ def test_there_is_no_default_host(learn, policy):
 def test_with_no_outcomes_a_reflection_may_not_stop_what_the_tool_accepted(learn, model, tmp_path):
     model.script = [answer("order.total > 0"), answer()]
     learn(shop(tmp_path / "runs.json"), "--llm", "--accept")
-    assert "stops 4 call(s) that the tool accepted" in model.last_message(1)
+    assert "stops 4 calls that the tool accepted" in model.last_message(1)
     assert action_for(learn, "shipped") == "stop"
 
 
@@ -283,7 +284,7 @@ def test_with_no_outcomes_a_reflection_may_not_stop_what_the_tool_accepted(learn
 def test_a_policys_stops_of_accepted_calls_are_shown(learn, model, policy, tmp_path, check, stops, taken):
     model.script = [answer(check)]
     report = learn(shop(tmp_path / "runs.json"), "--policy", policy, "--accept")
-    assert f"stops {stops} call(s) that the tool accepted" in report["warnings"][0]
+    assert re.search(rf"stops {stops} call\S* that the tool accepted", report["warnings"][0])
     assert len(report["accepted"]) == taken
 
 

@@ -77,6 +77,43 @@ def test_bad_files_get_one_clear_line(tmp_path, data, message):
         read_bytes(tmp_path, data)
 
 
+def test_a_fault_is_named_by_its_line_simulation_and_message(tmp_path):
+    bad = {"messages": [*RUN["messages"], {"role": "assistant", "tool_calls": [{}]}]}
+    data = "\n\n" + json.dumps({"simulations": [RUN, bad, RUN]})
+    texts, (warning,) = read_bytes(tmp_path, data.encode())
+    assert len(texts) == 2
+    assert "runs: line 3, simulation 2, message 1 looks like tau2 results" in warning
+
+
+def test_a_line_in_another_encoding_costs_only_itself(tmp_path):
+    texts, (warning,) = read_bytes(tmp_path, LINE.encode() + LINE.encode("gbk") + LINE.encode())
+    assert len(texts) == 2
+    assert "not UTF-8, on line 2" in warning
+
+
+def test_what_stands_before_damage_in_a_gzip_file_is_kept(tmp_path):
+    texts, (warning,) = read_bytes(tmp_path, gzip.compress((LINE * 3).encode()) + b"junk")
+    assert len(texts) == 3
+    assert "gzip data is damaged" in warning
+
+
+def test_a_huge_number_costs_nothing(tmp_path):
+    assert read_bytes(tmp_path, f'{{"n": {"9" * 5_000}, {LINE[1:]}'.encode()) == (["取消 café"], [])
+
+
+def test_a_stray_line_does_not_decide_the_format(tmp_path):
+    texts, (warning,) = read_bytes(tmp_path, f'{{"span_id": "a", "name": "b"}}\n{LINE * 2}'.encode())
+    assert len(texts) == 2
+    assert "line 1 is not a conversation" in warning
+
+
+def test_what_a_data_frame_writes_for_outcomes_and_times(read):
+    unknown, passed = read(
+        RUN | {"reward": float("nan"), "timestamp": 1_715_785_200_000}, RUN | {"passed": "True"}
+    )
+    assert (unknown.passed, unknown.now, passed.passed) == (None, "2024-05-15T15:00:00+00:00", True)
+
+
 def test_gzip_cannot_expand_without_bound(tmp_path, monkeypatch):
     monkeypatch.setattr(files, "VALUE_CHARACTERS", 1_000)
     for start in (b"[", b"[\n"):
@@ -146,7 +183,9 @@ def test_no_shape_gives_a_traceback(tmp_path, start, fields):
         assert "\n" not in str(error)
 
 
-@pytest.mark.parametrize("first", ["Starting the agent\n", LINE[20:], LINE[:20] + "\n"])
+@pytest.mark.parametrize(
+    "first", ["Starting the agent\n", "[INFO] Options:\n", LINE[20:], LINE[:20] + "\n", LINE[:31] + "\n"]
+)
 def test_a_banner_or_a_damaged_first_line_costs_only_itself(tmp_path, first):
     texts, warnings = read_bytes(tmp_path, f"{first}{LINE}{{\n{LINE}".encode())
     assert len(texts) == 2

@@ -113,16 +113,13 @@ class Audit:
         true, false, unknown = (self._outcomes[rule, clause][name] for name in ("true", "false", "unknown"))
         if unknown and not true and not false:
             why = self._why_unknown[rule, clause].most_common(1)[0][0]
-            yield Mistake(
-                f"The check never fires: it was unknown all {unknown} times.", f"Mostly: {why}.", "warning"
-            )
+            message, fix = f"never fires: it was unknown all {unknown} times", f"Mostly: {why}."
         elif false and not true:
+            message = f"never fires: it was false {false} times and never true"
             fix = "Try it on a conversation in which it should."
-            yield Mistake(
-                f"The check never fires: it was false {false} times and never true.", fix, "warning"
-            )
         elif true and not false:
+            message = f"always fires: it was true {true} times and never false"
             fix = "Try it on a conversation in which it should not."
-            yield Mistake(
-                f"The check always fires: it was true {true} times and never false.", fix, "warning"
-            )
+        else:
+            return
+        yield Mistake(f"The check {message}.", fix, "warning")

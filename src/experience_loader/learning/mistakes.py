@@ -25,9 +25,8 @@ class Mistake(NamedTuple):
 
 def unseen(what: str, name: str, seen: set[str]) -> Mistake:
     """An error when it is plainly a misspelling; otherwise these conversations may simply lack it."""
-    close = next((other for other in sorted(seen) if _letters(other) == _letters(name)), None) or nearest(
-        name, seen
-    )
+    same_letters = (other for other in sorted(seen) if _letters(other) == _letters(name))
+    close = next(same_letters, None) or nearest(name, seen)
     if close is None:
         listed = ", ".join(map(repr, sorted(seen)[:8])) + (", …" if len(seen) > 8 else "")
         return Mistake(f"{what} never occurs.", f"Seen: {listed or 'none'}.", "warning")
@@ -95,9 +94,8 @@ class Inspector:
         declared = LOOPS[node.value][len(node.children) - 1]
         source = self.inspect(node.children[0], variables)
         items = _items(source) if declared == 2 else [shape.item for shape in source if shape.item]
-        inner: dict[str, Shapes] = (
-            variables | {node.children[1].value: []} | {node.children[declared].value: items}
-        )
+        inner: dict[str, Shapes] = variables | {node.children[1].value: []}
+        inner[node.children[declared].value] = items
         bodies = [self.inspect(body, inner) for body in node.children[1 + declared :]]
         if node.value == "filter":
             return source
@@ -134,15 +132,16 @@ class Inspector:
                 message = f'{left.text} and {right.text} are numbers compared as strings, where "9" > "10".'
                 self.mistakes.append(Mistake(message, "Wrap each in double(), or drop the quotes.", "error"))
         else:
-            for literal, place, shapes in ((right, left, lefts), (left, right, rights)):
-                seen = {text for shape in shapes for text in shape.texts}
-                is_text = (
-                    literal.kind == "literal" and isinstance(literal.value, str) and place.kind != "literal"
-                )
-                if is_text and literal.value not in seen and all(shape.is_complete for shape in shapes):
-                    self.mistakes.append(
-                        unseen(f"The value {literal.text} of {place.text}", literal.value, seen)
-                    )
+            self._look_for(right, left, lefts)
+            self._look_for(left, right, rights)
+
+    def _look_for(self, literal: Node, place: Node, shapes: Shapes) -> None:
+        """A text that `place` is compared with should have stood there at least once."""
+        if literal.kind != "literal" or place.kind == "literal" or not isinstance(literal.value, str):
+            return
+        seen = {text for shape in shapes for text in shape.texts}
+        if literal.value not in seen and all(shape.is_complete for shape in shapes):
+            self.mistakes.append(unseen(f"The value {literal.text} of {place.text}", literal.value, seen))
 
 
 def _items(shapes: Shapes) -> Shapes:

@@ -41,10 +41,9 @@ def _repeat_own_tool(task: Task, call: Call) -> None:
     """What the agent read, stated, dismissed and marked counts again. Its searches change no decision."""
     name = bare_tool(call.tool)
     if name in ("read_experience", "check_experience", "track_intent"):
+        args = {key: value for key, value in call.args.items() if key in TOOLS[name].fields}
         with suppress(ExperienceError):  # It may name an experience that this library lacks.
-            run_tool(
-                task, name, {key: value for key, value in call.args.items() if key in TOOLS[name].fields}
-            )
+            run_tool(task, name, args)
 
 
 def _was_held(result: Result) -> bool:

@@ -6,11 +6,13 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from experience_loader.format.settings import Mode
+from experience_loader.format.text import count
 from experience_loader.gate.guard import Decision, objections_of
 from experience_loader.learning.declined import was_carried_out
 from experience_loader.learning.labels import Labels
 from experience_loader.learning.replay import play, start_task
 from experience_loader.library import Library, source_of
+from experience_loader.task import Task
 from experience_loader.transcripts.conversation import Call, Conversation, Result
 
 _OUTCOMES = {True: "passed", False: "failed", None: "unknown"}
@@ -36,9 +38,7 @@ class Flag(NamedTuple):
 
     def actions(self) -> dict[str, str]:
         """The strongest action of each experience that objected."""
-        return {
-            objection.name or LEDGER: objection.action for objection in reversed(objections_of(self.decision))
-        }
+        return {each.name or LEDGER: each.action for each in reversed(objections_of(self.decision))}
 
     def to_dict(self) -> dict[str, Any]:
         place = {"conversation": self.conversation, "message": self.call.message, "call": self.call.number}
@@ -62,20 +62,18 @@ class Report:
     flags: list[Flag] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
-    def add(
-        self, conversation: Conversation, steps: Iterable[tuple[object, Decision | None]], labels: Labels
-    ) -> None:
+    def add(self, conversation: Conversation, task: Task, labels: Labels) -> None:
         outcome = _OUTCOMES[conversation.passed]
         self.runs[outcome] += 1
-        results = {step.call[-2:]: step for step in conversation.steps if isinstance(step, Result)}
-        for call, decision in steps:
+        results = {step.call.place: step for step in conversation.steps if isinstance(step, Result)}
+        for call, decision in play(task, conversation):
             if not isinstance(call, Call):
                 continue
             self.tool_calls += 1
-            if label := labels.get((conversation.id, call.message, call.number)):
+            if label := labels.get((conversation.id, *call.place)):
                 self.labelled[label] += 1
             if decision and decision.action != "allow":
-                accepted = _was_accepted(results.get(call[-2:]))
+                accepted = call.place in results and was_carried_out(results[call.place])
                 self.flags.append(Flag(conversation.id, outcome, call, decision, label, accepted))
 
     def to_dict(self) -> dict[str, Any]:
@@ -112,7 +110,7 @@ def replay(
     report, clockless = Report(), 0
     for conversation in conversations:
         task = start_task(library, conversation, now=now, mode=mode)
-        report.add(conversation, play(task, conversation), labels or {})
+        report.add(conversation, task, labels or {})
         clockless += not (now or conversation.now)
     source = source_of(library)
     broken = source.broken(source.catalog.shelf())
@@ -127,14 +125,9 @@ def clock_warnings(library: Library, clockless: int) -> list[str]:
     rulebook = source.rulebook(source.catalog.shelf())
     reads_clock = any(check and check.reads_clock for rule in rulebook.rules() for _, check in rule.clauses)
     if clockless and reads_clock and not rulebook.settings.now:
-        return [
-            f"{clockless} conversation(s) carry no time, so checks that need it were unknown. Set it with --now."
-        ]
+        without = count(clockless, "conversation")
+        return [f"No time is known for {without}, so checks that need it were unknown. Set it with --now."]
     return []
-
-
-def _was_accepted(result: Result | None) -> bool:
-    return result is not None and was_carried_out(result)
 
 
 def _counts(flagged: list[tuple[Flag, str]]) -> dict[str, Any]:

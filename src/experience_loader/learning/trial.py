@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from experience_loader.format.text import shorten
+from experience_loader.format.experience import Experience
+from experience_loader.format.text import count, shorten
 from experience_loader.gate.guard import Decision, objections_of
 from experience_loader.gate.names import is_listed
 from experience_loader.learning.declined import was_carried_out
@@ -35,8 +36,8 @@ def try_one(
     library: Library, proposal: Proposal, conversations: Sequence[Conversation], *, now: str | None = None
 ) -> Replay:
     """What the guard would find with the proposal that it does not find without. Nothing is stored."""
-    tools = [tool for _, after in experiences(proposal) if after for tool in after.tools]
-    calls = sum(_calls_to(tools, conversation) for conversation in conversations)
+    tools = tools_of(proposal)
+    calls = sum(calls_to(tools, conversation) for conversation in conversations)
     flags = new_flags(library, proposal, conversations, now=now)
     stops = [flag for flag in flags if flag.decision.action == "stop"]
     stops.sort(key=lambda flag: not flag.stops_a_right_call)
@@ -47,7 +48,7 @@ def try_one(
         verifies=len(flags) - len(stops),
         right_calls_stopped=sum(flag.stops_a_right_call for flag in stops),
         refusals_foreseen=sum(not flag.accepted for flag in stops),
-        accepted_calls=sum(len(_carried_out(tools, conversation)) for conversation in conversations),
+        accepted_calls=sum(_carried_out(tools, conversation) for conversation in conversations),
         examples=[_example(flag) for flag in stops[:_EXAMPLES]],
     )
 
@@ -56,13 +57,9 @@ def new_flags(
     library: Library, proposal: Proposal, conversations: Sequence[Conversation], *, now: str | None = None
 ) -> list[Flag]:
     """The calls that the proposal's experiences object to, with only their objections. Not masked."""
-    pairs = [
-        (before, after)
-        for before, after in experiences(proposal)
-        if after and any(clause.role == "block" for clause in after.clauses)
-    ]
+    pairs = [(before, after) for before, after in experiences(proposal) if after and _blocks(after)]
     names, tools = {after.name for _, after in pairs}, [tool for _, after in pairs for tool in after.tools]
-    relevant = [conversation for conversation in conversations if _calls_to(tools, conversation)]
+    relevant = [conversation for conversation in conversations if calls_to(tools, conversation)]
     if not relevant:
         return []
     flags = _flags(applied(library, proposal), names, relevant, now)
@@ -79,17 +76,27 @@ def contradicted(
 ) -> list[str]:
     """A warning for each experience in the library that stops right calls in these conversations."""
     active = source_of(library).catalog.shelf(fresh=True).active.values()
-    blocking = [each for each in active if any(clause.role == "block" for clause in each.clauses)]
+    blocking = [each for each in active if _blocks(each)]
     tools = [tool for each in blocking for tool in each.tools]
-    passed = [each for each in conversations if each.passed and _calls_to(tools, each)]
+    passed = [each for each in conversations if each.passed and calls_to(tools, each)]
     flags = _flags(library, {each.name for each in blocking}, passed, now).values()
     wrong = (flag for flag in flags if flag.stops_a_right_call)
     stops = Counter(name for flag in wrong for name, action in flag.actions().items() if action == "stop")
     return [
-        f"{name}, which is in the library, stops {count:,} accepted call(s) in runs that passed. "
+        f"{name}, which is in the library, stops {count(calls, 'accepted call')} in runs that passed. "
         "See them with `experience-loader replay`, and mend its check."
-        for name, count in sorted(stops.items())
+        for name, calls in sorted(stops.items())
     ]
+
+
+def tools_of(proposal: Proposal) -> list[str]:
+    return [tool for _, after in experiences(proposal) if after for tool in after.tools]
+
+
+def calls_to(tools: list[str], conversation: Conversation) -> int:
+    if not tools:
+        return 0
+    return sum(isinstance(step, Call) and is_listed(step.tool, tools) for step in conversation.steps)
 
 
 def _flags(
@@ -100,23 +107,19 @@ def _flags(
         for flag in replay(library, [conversation], now=now, mode="observe").flags:
             if own := tuple(each for each in objections_of(flag.decision) if each.name in names):
                 decision = Decision(own[0].action, False, "", (), own)
-                place = flag.call.message, flag.call.number
-                accepted = place in _carried_out([flag.call.tool], conversation)
-                found[number, *place] = flag._replace(decision=decision, accepted=accepted)
+                found[number, *flag.call.place] = flag._replace(decision=decision)
     return found
 
 
-def _carried_out(tools: list[str], conversation: Conversation) -> list[tuple[int, int]]:
-    """Where the calls to these tools stand that were not refused."""
+def _blocks(experience: Experience) -> bool:
+    return any(clause.role == "block" for clause in experience.clauses)
+
+
+def _carried_out(tools: list[str], conversation: Conversation) -> int:
+    """How many calls to these tools were not refused."""
     results = (step for step in conversation.steps if isinstance(step, Result))
     own = (step for step in results if step.call.tool in tools or is_listed(step.call.tool, tools))
-    return [(step.call.message, step.call.number) for step in own if was_carried_out(step)]
-
-
-def _calls_to(tools: list[str], conversation: Conversation) -> int:
-    if not tools:
-        return 0
-    return sum(isinstance(step, Call) and is_listed(step.tool, tools) for step in conversation.steps)
+    return sum(map(was_carried_out, own))
 
 
 def _example(flag: Flag) -> str:

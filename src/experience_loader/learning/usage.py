@@ -20,9 +20,8 @@ def usage(library: Library) -> dict[str, Any]:
     rows: list[dict[str, Any]] = []
     for name in source.catalog.shelf(fresh=True).active:
         own = counts.get(name, Counter())
-        rows.append(
-            {"name": name, **{each: own[each] for each in COUNTERS}, "concerns": _concerns(own, tasks)}
-        )
+        counted = {counter: own[counter] for counter in COUNTERS}
+        rows.append({"name": name, **counted, "concerns": _concerns(own, tasks)})
     rows.sort(key=lambda row: (not row["concerns"], -_surely_fails(counts.get(row["name"], Counter()))))
     return {"tasks": {"passed": tasks["passed"], "failed": tasks["failed"]}, "experiences": rows}
 

@@ -43,7 +43,7 @@ _MONEY = "USD|EUR|GBP|JPY|CNY|RMB|CAD|AUD|CHF|INR"
 _MONTH = "JAN|FEB|MAR|APR|MAY|JUN|JUL|AUG|SEP|OCT|NOV|DEC"
 _TERM = pattern(
     rf"(?:{_MONEY}|{_MONTH}|SHA|AES|RSA|UTF|ISO|IEEE|RFC|PEP|CVE|BASE|U?INT|FLOAT|BFLOAT|HTTP|WIN|ARM|AMD|ES|TS|CP|FY"
-    rf"|COVID|LATIN|PYTHON|OAUTH|SQLITE|WGS|RTX|GTX|HS|RS|ED|RUF|SIM|PLR|PTH|PKCS|WIN|GB|LEVEL|STEP|PHASE|TIER)\d+"
+    rf"|COVID|LATIN|PYTHON|OAUTH|SQLITE|WGS|RTX|GTX|HS|RS|ED|RUF|SIM|PLR|PTH|PKCS|GB|LEVEL|STEP|PHASE|TIER)\d+"
     rf"|\d+(?:{_MONEY}|[KMGT]B|[KMG]?HZ|MAH|RPM|DPI|[AP]M|UTC|ML|KG|MM|MS|[PKWV])|\d\d?(?:{_MONTH})\d*|\d{{4}}[QHW]\d\d?"
     r"|\d+X\d+|[A-Z]{6,}\d{1,2}"
 )
@@ -95,25 +95,33 @@ def single_words(text: str) -> Iterator[Span]:
         if (_COLOUR.fullmatch(match[0]) and not is_named) or "noqa: " in before[-20:]:
             continue
         if word.isdigit():
-            if (is_named or _is_serial(word)) and not (
-                _AMOUNT_BEFORE.search(before) or _AMOUNT_AFTER.match(text, end)
-            ):
+            is_amount = _AMOUNT_BEFORE.search(before) or _AMOUNT_AFTER.match(text, end)
+            if (is_named or _is_serial(word)) and not is_amount:
                 yield Span(match.start() if match[0][0] == "#" else start, end, ID)
         elif len(word) == 6 and word.isalpha():
             is_code = _UNPRONOUNCEABLE.search(word) or _CODE_CUE.search(before)
             if is_code and word.isupper() and not _CAPITAL_WORD.fullmatch(word):
                 yield Span(start, end, ID)
         elif numbered := _NUMBERED.fullmatch(word):
-            name, number = numbered.groups()
-            if _KIND.search(name):
-                # That it is a gift card and not a credit card is worth keeping.
-                yield Span(start + len(name), end, ID)
-            elif not (_VERB.match(name) or _DATE.fullmatch(number) or name.isupper()) and (
-                name.count("_") == 2 or len(number) > 5
-            ):
-                yield Span(start, end, ID)
-        elif not (before.endswith("-") and before[-2:-1].isdigit() and word[2:3] == "T"):
+            yield from _numbered_name(numbered[1], numbered[2], start)
+        elif not _is_end_of_a_timestamp(word, before):
             yield from _opaque_parts(word, start)
+
+
+def _numbered_name(name: str, number: str, start: int) -> Iterator[Span]:
+    """Such as `gift_card_1234567` or `mia_li_3668`."""
+    end = start + len(name) + len(number)
+    if _KIND.search(name):  # That it is a gift card and not a credit card is worth keeping.
+        yield Span(start + len(name), end, ID)
+        return
+    is_a_term = _VERB.match(name) or _DATE.fullmatch(number) or name.isupper()
+    if not is_a_term and (name.count("_") == 2 or len(number) > 5):
+        yield Span(start, end, ID)
+
+
+def _is_end_of_a_timestamp(word: str, before: str) -> bool:
+    """The `15T10` of `2024-05-15T10:00`."""
+    return before.endswith("-") and before[-2:-1].isdigit() and word[2:3] == "T"
 
 
 def _opaque_parts(word: str, start: int) -> Iterator[Span]:

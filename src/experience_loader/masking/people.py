@@ -99,9 +99,8 @@ def phones(text: str) -> Iterator[Span]:
             if start < position or (start and undated[start - 1] in ".-"):
                 continue
             for _, end in reversed(groups[first : first + _MOST_GROUPS]):
-                if undated[end : end + 1] not in (".", "-") and _is_phone(
-                    undated[start:end], cued and not first
-                ):
+                is_whole = undated[end : end + 1] not in (".", "-")
+                if is_whole and _is_phone(undated[start:end], cued and not first):
                     lone_bracket = undated[start] == "(" and ")" not in undated[start:end]
                     yield Span(run.start() + start + lone_bracket, run.start() + end, "{phone}")
                     position = end
@@ -116,11 +115,8 @@ def _is_phone(number: str, cued: bool) -> bool:
     bare = number.lstrip("(")
     if bare.startswith("+"):
         return phonenumbers.is_possible_number_string(bare, "US")
-    if (
-        cued
-        or _NORTH_AMERICAN.fullmatch(number if ")" in number else bare)
-        or _CHINESE_MOBILE.fullmatch(bare)
-    ):
+    is_north_american = _NORTH_AMERICAN.fullmatch(number if ")" in number else bare)
+    if cued or is_north_american or _CHINESE_MOBILE.fullmatch(bare):
         return True
     # Nearly any digits are a valid number somewhere, so the trunk prefix must be there too.
     if digits < 10 or not bare.startswith("0") or not bare[1].isdigit() or (bare.isdigit() and digits != 11):

@@ -54,7 +54,8 @@ _LABELLED = pattern(
     r"|mfa|pin)[ _-]code|passwort|kennwort|contraseña|mot de passe|senha|пароль"
     r"|비밀번호|인증번호|認証コード|確認コード|驗證碼"
     r"|密码|密碼|口令|验证码|パスワード|暗証番号)"
-    r"|secret(?:_key_base)?|token|credentials?|(?<![a-z])(?:auth|sig)|(?-i:(?<=[A-Z]_)(?<!PRIMARY_)(?<!FOREIGN_)(?<!SORT_)(?<!CACHE_)KEY)|密钥|令牌|トークン|APIキー"
+    r"|secret(?:_key_base)?|token|credentials?|(?<![a-z])(?:auth|sig)"
+    r"|(?-i:(?<=[A-Z]_)(?<!PRIMARY_)(?<!FOREIGN_)(?<!SORT_)(?<!CACHE_)KEY)|密钥|令牌|トークン|APIキー"
     r"|(?:api|access|secret|private|account|auth|license|signing|encryption|master|app|subscription)[ _-]?key)"
     r"(?:\\?[\"']|\*\*)?(?P<link>[ \t]{0,8}(?::=|=>|[:=](?!=))(?:\*\*(?= ))?"
     r"|(?: (?:for|of|to)(?: [\w.{}-]{1,40}){1,4}?)? (?:is|ist|es|est|é):?(?= )| ?[是为為は는]:?|(?= ))[ \t]{0,8}"
@@ -94,11 +95,8 @@ def known_keys(text: str) -> Iterator[Span]:
             position = rest.end() if rest else match.end()
             # `sk-learn-compatible-estimators` and `APARTMENTBUILDING` have a key's shape, but not its mixture.
             body = word[start + 4 : position]
-            if (
-                _DIGIT.search(body)
-                or body not in (body.lower(), body.upper())
-                or word[start:].startswith("AKIA")
-            ):
+            is_mixed = _DIGIT.search(body) or body not in (body.lower(), body.upper())
+            if is_mixed or word.startswith("AKIA", start):
                 yield Span(run.start() + start, run.start() + position, SECRET)
 
 
@@ -134,11 +132,8 @@ def labelled_secrets(text: str) -> Iterator[Span]:
 
 def _is_secret(value: str, match: re.Match[str]) -> bool:
     is_literal = match["quoted"] and not value.isalpha()
-    if (
-        _PLACEHOLDER.fullmatch(value)
-        or value.startswith("=")
-        or (not is_literal and _NO_VALUE.fullmatch(value))
-    ):
+    is_code = value.startswith("=") or (not is_literal and _NO_VALUE.fullmatch(value))
+    if is_code or _PLACEHOLDER.fullmatch(value):
         return False
     link, mixed = match["link"].strip(), bool(_DIGIT.search(value) and _LETTER.search(value))
     is_option = not link and "--" in match.string[max(0, match.start() - 12) : match.start()].split(" ")[-1]

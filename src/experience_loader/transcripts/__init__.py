@@ -1,7 +1,7 @@
 """Recorded conversations. Each format has a reader, and the content tells which one applies."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from tqdm import tqdm
@@ -10,8 +10,8 @@ from experience_loader.errors import ExperienceError
 from experience_loader.library import Library
 from experience_loader.transcripts import stored_tasks
 from experience_loader.transcripts.conversation import Conversation
-from experience_loader.transcripts.files import Warn
 from experience_loader.transcripts.formats import FORMATS, UnknownFormatError, read_file
+from experience_loader.transcripts.streams import Advance, Warn
 
 _TASK = "task:"
 
@@ -23,9 +23,8 @@ def read_conversations(
     files = {path: _files_in(path, warn) if path.is_dir() else [path] for path in paths}
     size = sum(file.stat().st_size for group in files.values() for file in group if file.is_file())
     # The bar shows only on a terminal, and only once reading has taken a moment.
-    with tqdm(
-        desc="Reading", total=size, unit="B", unit_scale=True, delay=0.5, leave=False, disable=None
-    ) as bar:
+    bar = tqdm(desc="Reading", total=size, unit="B", unit_scale=True, delay=0.5, leave=False, disable=None)
+    with bar:
         for path, group in files.items():
             if path.is_dir():
                 yield from _read_folder(path, group, warn, bar.update)
@@ -35,9 +34,7 @@ def read_conversations(
                 yield from read_file(path, path.name, warn, bar.update)
 
 
-def _read_folder(
-    folder: Path, files: list[Path], warn: Warn, advance: Callable[[int], object]
-) -> Iterator[Conversation]:
+def _read_folder(folder: Path, files: list[Path], warn: Warn, advance: Advance) -> Iterator[Conversation]:
     found = False
     for file in files:
         try:

@@ -1,9 +1,10 @@
 """A list of messages, bare or inside a request, a response, a logged pair of both, or a framework's state."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
-from experience_loader.transcripts.conversation import Conversation
+from experience_loader.transcripts.conversation import Conversation, outcome_of
+from experience_loader.transcripts.faults import Faults
 from experience_loader.transcripts.messages import add_messages, is_message, is_message_list
 from experience_loader.transcripts.messages.parts import first_of, text_of
 
@@ -11,48 +12,37 @@ NAME = "a list of messages"
 
 _LISTS = ("messages", "input", "traj", "history", "message_history", "all_messages", "items", "contents")
 _WRAPPERS = ("request", "body", "params", "responses_create_params", "values", "checkpoint", "channel_values")
-_OUTCOMES = dict.fromkeys(("success", "passed", "pass"), True) | dict.fromkeys(
-    ("failure", "failed", "fail"), False
-)
 
 
 def recognises(document: Any) -> bool:
     return _holds_chat(document) or bool(_named_chats(document))
 
 
-def read(document: Any, name: str) -> Iterator[Conversation]:
+def read(document: Any, name: str, faults: Faults) -> Iterator[Conversation]:
     if _holds_chat(document):
-        yield _conversation(document, name)
+        yield conversation_of(document, name)
         return
     for key, inner in _named_chats(document):
-        yield _conversation(inner, f"{name}#{key}")
+        with faults.skipping(NAME, f"conversation {key}"):
+            yield conversation_of(inner, f"{name}#{key}")
 
 
-def read_lines(messages: Iterable[Any], name: str) -> Iterator[Conversation]:
-    """One message on each line. Lines that name their conversation are sorted into it."""
-    groups: dict[str, list[Any]] = {}
-    current = name
-    for message in filter(is_message, messages):
-        current = str(first_of(message, "session_id", "thread_id", "conversation_id") or current)
-        groups.setdefault(current, []).append(message)
-    for key, group in groups.items():
-        yield _conversation(group, key)
-
-
-def outcome_of(run: dict[str, Any]) -> bool | None:
-    for key in ("passed", "success", "resolved", "reward", "score", "outcome"):
-        value = run.get(key)
-        if isinstance(value, int | float):
-            return value >= 1 - 1e-6
-        if isinstance(value, str) and value.lower() in _OUTCOMES:
-            return _OUTCOMES[value.lower()]
-    return None
+def conversation_of(document: Any, name: str) -> Conversation:
+    run = document if isinstance(document, dict) else {}
+    request, messages = _request(document)
+    conversation = Conversation(str(run.get("id") or run.get("thread_id") or name), outcome_of(run))
+    response = run.get("response")
+    for holder in (run, response if isinstance(response, dict) else {}):
+        conversation.set_clock(timestamp=first_of(holder, "timestamp", "created_at", "created"))
+    conversation.set_clock(instructions=text_of(first_of(request, "system", "instructions")))
+    reply = _reply(response) or _reply({key: run.get(key) for key in ("choices", "output")})
+    add_messages(conversation, [*_without_preamble(messages, conversation), *reply])
+    return conversation
 
 
 def _holds_chat(document: Any) -> bool:
-    return bool(_request(document)[1]) or (
-        isinstance(document, dict) and is_message_list(document.get("output"))
-    )
+    has_reply = isinstance(document, dict) and is_message_list(document.get("output"))
+    return has_reply or bool(_request(document)[1])
 
 
 def _named_chats(document: Any) -> list[tuple[str, Any]]:
@@ -89,22 +79,9 @@ def _reply(response: Any) -> list[Any]:
     return _reply(first_of(response, "output", "body"))
 
 
-def _conversation(document: Any, name: str) -> Conversation:
-    run = document if isinstance(document, dict) else {}
-    request, messages = _request(document)
-    conversation = Conversation(str(run.get("id") or run.get("thread_id") or name), outcome_of(run))
-    response = run.get("response")
-    for holder in (run, response if isinstance(response, dict) else {}):
-        conversation.set_clock(timestamp=first_of(holder, "timestamp", "created_at", "created"))
-    conversation.set_clock(instructions=text_of(first_of(request, "system", "instructions")))
-    reply = _reply(response) or _reply({key: run.get(key) for key in ("choices", "output")})
-    add_messages(conversation, [*_without_preamble(messages, conversation), *reply])
-    return conversation
-
-
 def _without_preamble(messages: list[Any], conversation: Conversation) -> list[Any]:
     """ReMe's agent has no system message: its instructions stand before the request, in the first message."""
-    first = messages[0] if messages else {}
+    first = messages[0] if messages and isinstance(messages[0], dict) else {}
     text = text_of(first.get("content")) if first.get("role") == "user" and "time_created" in first else ""
     preamble, _, request = text.partition("\n\n")
     if not (preamble.startswith("You are a") and request.strip()):

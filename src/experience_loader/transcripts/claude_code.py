@@ -4,8 +4,9 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from experience_loader.transcripts.conversation import Conversation
+from experience_loader.transcripts.faults import Faults
 from experience_loader.transcripts.messages import Writer, parts_of
-from experience_loader.transcripts.messages.parts import Part, Text, ToolCall, ToolResult, first_of, text_of
+from experience_loader.transcripts.messages.parts import Part, Text, ToolCall, ToolResult, text_in, text_of
 
 NAME = "a Claude Code session"
 
@@ -17,44 +18,40 @@ def recognises(line: Any) -> bool:
         return False
     if line["type"] in ("user", "assistant") and isinstance(line.get("message"), dict):
         return True
-    return (
-        "leafUuid" in line
-        or {"sessionId", "parentUuid"} <= line.keys()
-        or line["type"] == "file-history-snapshot"
-    )
+    is_in_a_session = "leafUuid" in line or {"sessionId", "parentUuid"} <= line.keys()
+    return is_in_a_session or line["type"] == "file-history-snapshot"
 
 
-def read(lines: Iterable[Any], name: str) -> Iterator[Conversation]:
+def read(lines: Iterable[Any], name: str, faults: Faults) -> Iterator[Conversation]:
     """A session is one conversation, with the calls of any subagents that stand in the same file."""
     writer, seen = Writer(Conversation(name)), set[str]()
     for position, line in enumerate(lines):
-        if not isinstance(line, dict) or not _is_new(line.get("uuid"), seen):
+        if not isinstance(line, dict) or not _is_new(text_in(line, "uuid"), seen):
             continue
         conversation = writer.conversation
         delegated = bool(line.get("isSidechain") or line.get("parent_tool_use_id"))
-        session = first_of(line, "sessionId", "session_id")
+        session = text_in(line, "sessionId") or text_in(line, "session_id")
         if session and line.get("type") in ("user", "assistant"):
             # A resumed session changes its id too, but its lines go on from an earlier one.
-            if (
-                conversation.steps
-                and session != conversation.id
-                and not (delegated or line.get("parentUuid"))
-            ):
+            goes_on = session == conversation.id or delegated or line.get("parentUuid")
+            if conversation.steps and not goes_on:
                 yield conversation
                 writer, seen = Writer(conversation := Conversation(name)), set()
             if not delegated:
-                conversation.id = str(session)
+                conversation.id = session
             elif not conversation.steps:
-                conversation.id = f"{session}/{line.get('agentId', 'subagent')}"
+                conversation.id = f"{session}/{text_in(line, 'agentId') or 'subagent'}"
         conversation.set_clock(timestamp=line.get("timestamp"))
-        parts = [part for part in _parts(line) if not isinstance(part, ToolCall) or _is_new(part.id, seen)]
-        turn = line["message"].get("id") if isinstance(line.get("message"), dict) else None
-        writer.add(parts, position, turn=turn, delegated=delegated)
+        with faults.skipping(NAME):
+            parts = [
+                part for part in _parts(line) if not isinstance(part, ToolCall) or _is_new(part.id, seen)
+            ]
+            writer.add(parts, position, turn=text_in(line.get("message"), "id") or None, delegated=delegated)
     if writer.conversation.steps:
         yield writer.conversation
 
 
-def _is_new(key: Any, seen: set[str]) -> bool:
+def _is_new(key: str | None, seen: set[str]) -> bool:
     """Resuming and compacting write some lines again."""
     if key in seen:
         return False
@@ -71,7 +68,9 @@ def _parts(line: dict[str, Any]) -> Iterator[Part]:
         return
     is_spoken = not any(map(line.get, _NOT_SPOKEN)) and message.get("model") != "<synthetic>"
     blocks = message["content"] if isinstance(message.get("content"), list) else []
-    succeeded = [b.get("tool_use_id") for b in blocks if isinstance(b, dict) and b.get("is_error") is False]
+    succeeded = {
+        text_in(b, "tool_use_id") for b in blocks if isinstance(b, dict) and b.get("is_error") is False
+    }
     for part in parts_of({"role": line["type"]} | message):
         if isinstance(part, ToolResult) and part.id in succeeded:
             # Here the flag follows the exit code, so output that starts with "Error" is no failure.

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from experience_loader.transcripts.conversation import Conversation
+from experience_loader.transcripts.faults import Faults
 from experience_loader.transcripts.messages import UNTIL_ANSWERED, Writer, parts_of
-from experience_loader.transcripts.messages.parts import Part, Text, ToolResult, text_of
+from experience_loader.transcripts.messages.parts import Part, Text, ToolResult, text_in, text_of
 
 NAME = "a Codex rollout"
 
@@ -16,27 +17,26 @@ def recognises(line: Any) -> bool:
     return isinstance(line, dict) and line.get("type") in kinds and isinstance(line.get("payload"), dict)
 
 
-def read(lines: Iterable[Any], name: str) -> Iterator[Conversation]:
+def read(lines: Iterable[Any], name: str, faults: Faults) -> Iterator[Conversation]:
     session = _Session(Conversation(name))
     for position, line in enumerate(lines):
         if not recognises(line):
             continue
         payload = line["payload"]
-        # A fork repeats its parent's header straight after its own.
         if line["type"] == "session_meta" and payload.get("id") != session.conversation.id:
             if session.items:
                 yield session.finished()
                 session = _Session(Conversation(name))
-            if session.conversation.id == name:
-                session.conversation.id = str(payload.get("id") or name)
-                session.delegated = (
-                    isinstance(payload.get("source"), dict) and "subagent" in payload["source"]
-                )
+            if session.conversation.id == name:  # A fork repeats its parent's header straight after its own.
+                source = payload.get("source")
+                session.conversation.id = text_in(payload, "id") or name
+                session.delegated = isinstance(source, dict) and "subagent" in source
         session.conversation.set_clock(timestamp=line.get("timestamp"))
-        if line["type"] == "response_item":
-            session.items += [(position, part) for part in parts_of(payload)]
-        elif line["type"] == "event_msg":
-            session.note(payload, position)
+        with faults.skipping(NAME):
+            if line["type"] == "response_item":
+                session.items += [(position, part) for part in parts_of(payload)]
+            elif line["type"] == "event_msg":
+                session.note(payload, position)
     if session.items or session.typed:
         yield session.finished()
 
@@ -60,16 +60,16 @@ class _Session:
 
     def finished(self) -> Conversation:
         writer = Writer(self.conversation)
-        items = [
-            item
-            for item in self.items
-            if not (self.typed and isinstance(item[1], Text) and item[1].role == "user")
-        ]
+        items = [item for item in self.items if not (self.typed and _is_from_the_user(item[1]))]
         for position, part in sorted(items + self.typed, key=lambda item: item[0]):
             if isinstance(part, ToolResult) and part.id in self.failed:
                 part = part._replace(ok=False)
             writer.add([part], position, turn=UNTIL_ANSWERED, delegated=self.delegated)
         return self.conversation
+
+
+def _is_from_the_user(part: Part) -> bool:
+    return isinstance(part, Text) and part.role == "user"
 
 
 def _is_error(result: dict[str, Any]) -> bool:

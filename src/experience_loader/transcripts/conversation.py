@@ -1,21 +1,29 @@
 """A recorded conversation, whatever format it came in."""
 
+import math
 import re
+from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 from experience_loader import arguments
-from experience_loader.errors import ExperienceError
 from experience_loader.events import Event
 from experience_loader.format.text import encodable
+from experience_loader.values import clean
+
+# A result is matched with no more than this many of the latest calls that still lack one.
+MOST_UNANSWERED = 1_000
 
 _STATED_TIME = re.compile(
     r"(?:current (?:date and )?(?:time|date)|today(?:'s date)?)(?: is|:)\s*"
     r"(\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d(?::\d\d)?)?)",
     re.IGNORECASE,
 )
+_OUTCOME_FIELDS = ("passed", "success", "resolved", "reward", "score", "outcome")
+_PASSED, _FAILED = ("success", "passed", "pass", "true"), ("failure", "failed", "fail", "false")
+_MOST_SECONDS = 10**11  # The year 5138. A larger timestamp counts milliseconds.
 
 
 class Said(NamedTuple):
@@ -31,6 +39,10 @@ class Call(NamedTuple):
     """The position of its message in the transcript. Calls that share it came in one model turn."""
     number: int
     """Its position among the calls of that message."""
+
+    @property
+    def place(self) -> tuple[int, int]:
+        return self.message, self.number
 
 
 class Result(NamedTuple):
@@ -51,44 +63,54 @@ class Conversation:
     steps: list[Step] = field(default_factory=list)
     events: dict[int, list[Event]] = field(default_factory=dict)
     """What only a stored task has, such as stated facts and intents, by the index of the step it precedes."""
-    _unanswered: list[Call] = field(default_factory=list)
+    _unanswered: deque[Call] = field(default_factory=lambda: deque(maxlen=MOST_UNANSWERED))
+
+    def __post_init__(self) -> None:
+        self.id = encodable(self.id)
 
     def say(self, text: str, *, by_user: bool) -> None:
         if text.strip():
             self.steps.append(Said(by_user, encodable(text)))
 
-    def call(self, tool: object, args: object, call_id: object, message: int, number: int) -> Call:
-        if not isinstance(tool, str) or not tool:
-            raise ExperienceError(f"A tool call in message {message} has no name.")
-        call = Call(
-            encodable(tool), arguments.call_arguments(args), str(call_id or "") or None, message, number
-        )
+    def call(self, tool: str, args: object, call_id: str | None, message: int, number: int) -> Call:
+        call = Call(tool, arguments.call_arguments(args), call_id, message, number)
         self.steps.append(call)
         self._unanswered.append(call)
         return call
 
-    def answer(self, call_id: object, content: object, ok: bool | None = None, tool: object = None) -> None:
+    def answer(
+        self, call_id: str | None, content: object, ok: bool | None = None, tool: object = None
+    ) -> None:
         """Ids can repeat or be missing, so a result goes to the first fitting call of the latest turn."""
-        wanted = str(call_id or "") or None
-        waiting = [call for call in self._unanswered if wanted and call.call_id == wanted] or [
-            call for call in self._unanswered if None in (call.call_id, wanted)
-        ]
+        waiting = [call for call in self._unanswered if call_id and call.call_id == call_id]
+        waiting = waiting or [call for call in self._unanswered if None in (call.call_id, call_id)]
         if waiting := [call for call in waiting if call.tool == tool] or waiting:
-            self.answer_call(
-                next(call for call in waiting if call.message == waiting[-1].message), content, ok
-            )
+            first = next(call for call in waiting if call.message == waiting[-1].message)
+            self.answer_call(first, content, ok)
 
     def answer_call(self, call: Call, content: object, ok: bool | None = None) -> None:
         """A call keeps its first result."""
         if call in self._unanswered:
             self._unanswered.remove(call)
-            self.steps.append(Result(call, content, ok))
+            kept = encodable(content) if isinstance(content, str) else clean(content)[0]
+            self.steps.append(Result(call, kept, ok))
 
     def set_clock(self, *, instructions: object = None, timestamp: object = None) -> None:
         """The time that the agent was told outranks the time of recording."""
         stated = _STATED_TIME.search(instructions) if isinstance(instructions, str) else None
         with suppress(ValueError, OverflowError, OSError):
             if isinstance(timestamp, int | float) and timestamp:
-                timestamp = datetime.fromtimestamp(timestamp, UTC).replace(microsecond=0)
+                seconds = timestamp / 1000 if timestamp > _MOST_SECONDS else timestamp
+                timestamp = datetime.fromtimestamp(seconds, UTC).replace(microsecond=0)
             if stated or (timestamp and self.now is None):
                 self.now = arguments.clock(stated[1] if stated else timestamp)
+
+
+def outcome_of(run: dict[str, Any]) -> bool | None:
+    """Whether the fields beside a run's messages say that it passed. A data frame writes NaN for unknown."""
+    for value in map(run.get, _OUTCOME_FIELDS):
+        if isinstance(value, int | float) and not math.isnan(value):
+            return value >= 1 - 1e-6
+        if isinstance(value, str) and (word := value.strip().lower()) in _PASSED + _FAILED:
+            return word in _PASSED
+    return None

@@ -1,124 +1,178 @@
-"""The JSON values in a file: one, or one on each line. The file may be gzipped."""
+"""The JSON values in a file: one, several joined, or one on each line."""
 
-import gzip
 import io
 import json
 import re
-import zlib
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from itertools import chain
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from experience_loader.errors import ExperienceError
-from experience_loader.format.text import encoding_of
-
-Warn = Callable[[str], None]
+from experience_loader.transcripts.streams import Advance, Warn, open_text
 
 # One value has to fit in memory, and a small gzip file can unpack to any size.
 VALUE_CHARACTERS = 1_000_000_000
 _BLOCK = 1 << 20
-_MOST_WARNINGS = 5
+_HEAD_LINES = 20
+_LINES_NAMED = 5
 # Ctrl-Z and zeros are how some programs pad a file, and joined files have a mark at each joint.
 _VALUE_START = re.compile(r"[^\s\ufeff\x1a\x1e\0]")
 _UNDECODED = re.compile("[\udc80-\udcff]")
-_DECODER = json.JSONDecoder(strict=False)
+# Python refuses to read a very long integer. Any that is too long to keep will do in its place.
+_DECODER = json.JSONDecoder(strict=False, parse_int=lambda digits: int(digits[:100]))
 
 
 class NotJsonError(ExperienceError):
     """The file does not even begin like JSON."""
 
 
-def json_values(path: Path, warn: Warn, advance: Callable[[int], object] = lambda _: None) -> Iterator[Any]:
-    """JSON Lines are read one at a time. `advance` is told how many more bytes of the file are done."""
-    with _opened(path, warn, advance) as text:
-        lines = ((number, line) for number, line in _lines(text, path) if _VALUE_START.search(line))
-        number, line = next(lines, (0, ""))
-        if not (start := _VALUE_START.search(line)):
+class Record(NamedTuple):
+    place: str
+    """Such as `line 3`."""
+    value: Any
+
+
+class _Line(NamedTuple):
+    number: int
+    text: str
+
+
+def json_records(path: Path, warn: Warn, advance: Advance | None = None) -> Iterator[Record]:
+    """JSON Lines are read one at a time, and a bad line costs only itself."""
+    with open_text(path, warn, advance) as stream:
+        lines = _lines(stream, path)
+        if (first := next(lines, None)) is None:
             return
-        if start[0] in "{[" and (first := _parsed(line)):
-            _check_encoding(line, number, path)
-            yield from first
-            yield from _line_values(lines, path, warn)
-            return
-        second = text.readline(VALUE_CHARACTERS)
-        if second.startswith("{") and _parsed(second) and not line.rstrip().endswith(("[", ",", ":")):
-            # JSON Lines under a banner, or whose start was cut off.
-            rest = ((later + 1, each) for later, each in lines)
-            yield from _line_values(chain([(number, line), (number + 1, second)], rest), path, warn)
-        elif start[0] in "{[":
-            yield from _whole("\n" * (number - 1) + line + second + _rest(text, path), path, warn)
+        head = [first] if _parsed(first.text) else [first, *islice(lines, _HEAD_LINES)]
+        if _is_json_lines(head):
+            yield from _line_records(chain(head, lines), path, warn)
+        elif (start := _first_character(first.text)) in "{[":
+            yield from _long_records(_joined(head) + _rest(stream, path), path, warn)
         else:
-            raise NotJsonError(f"{path} is not JSON or JSON Lines: line {number} starts with {start[0]!a}.")
+            raise NotJsonError(
+                f"{path} is not JSON or JSON Lines: line {first.number} starts with {start!a}."
+            )
 
 
-def _parsed(line: str) -> list[Any]:
-    """The values on a line, or none if any of it is not JSON."""
+def items_of(records: Iterable[Record]) -> Iterator[Record]:
+    """An array reads like the same values one on each line."""
+    for place, value in records:
+        if isinstance(value, list):
+            yield from (Record(f"{place}, item {number}", item) for number, item in enumerate(value, 1))
+        else:
+            yield Record(place, value)
+
+
+def _is_json_lines(head: list[_Line]) -> bool:
+    """They may stand under a banner or a damaged line, but an array can have an object on each line too."""
+    if len(head) == 1:
+        return bool(_parsed(head[0].text))
+    text = _joined(head)
     try:
-        return list(_values(line))
-    except (ValueError, RecursionError):
-        return []
+        if isinstance(next(_values(text))[1], dict | list):
+            return False
+    except json.JSONDecodeError as error:
+        if error.pos >= len(text.rstrip()):
+            return False  # A sound value that goes on past the head.
+    except RecursionError:
+        pass
+    return any(line.text.startswith("{") and _parsed(line.text) for line in head)
 
 
-def _line_values(lines: Iterator[tuple[int, str]], path: Path, warn: Warn) -> Iterator[Any]:
+def _line_records(lines: Iterable[_Line], path: Path, warn: Warn) -> Iterator[Record]:
     broken: list[int] = []
-    number = 0
-    for number, line in lines:
-        if not (values := _parsed(line)):
+    undecoded: list[int] = []
+    number, found = 0, False
+    for number, text in lines:
+        if not (values := _parsed(text)):
             broken.append(number)
-            continue
-        _check_encoding(line, number, path)
-        yield from values
+        elif _find_undecoded(text):
+            undecoded.append(number)
+        else:
+            found = True
+            yield from (Record(f"line {number}", value) for value in values)
+    if undecoded and not found:
+        raise _wrong_encoding(path, undecoded[0])
+    if undecoded:
+        warn(f"{path}: skipped what is not UTF-8, on line {_listed(undecoded)}. Save the file as UTF-8.")
     if broken and broken[-1] == number:
         warn(f"{path}: the last line is cut short or is not JSON, and was skipped.")
         broken.pop()
     if broken:
-        more = f" and {len(broken) - _MOST_WARNINGS:,} more" if len(broken) > _MOST_WARNINGS else ""
-        warn(
-            f"{path}: skipped what is not JSON, on line {', '.join(map(str, broken[:_MOST_WARNINGS]))}{more}."
-        )
+        warn(f"{path}: skipped what is not JSON, on line {_listed(broken)}.")
 
 
-def _whole(text: str, path: Path, warn: Warn) -> Iterator[Any]:
+def _long_records(text: str, path: Path, warn: Warn) -> Iterator[Record]:
     """Values that each take several lines."""
-    _check_encoding(text, 1, path)
-    count = 0
+    if undecoded := _find_undecoded(text):
+        raise _wrong_encoding(path, 1 + text.count("\n", 0, undecoded.start()))
+    line, previous, found = 1, 0, False
     try:
-        for value in _values(text):
-            count += 1
-            yield value
+        for start, value in _values(text):
+            line, previous, found = line + text.count("\n", previous, start), start, True
+            yield Record(f"line {line}", value)
     except (ValueError, RecursionError) as error:
         reason = "it is nested too deeply" if isinstance(error, RecursionError) else error
-        if not count:
+        if not found:
             raise ExperienceError(f"{path} is not JSON or JSON Lines: {reason}.") from None
-        warn(f"{path}: what follows value {count} is not JSON, and was skipped: {reason}.")
+        warn(f"{path}: what follows the value on line {line} is not JSON, and was skipped: {reason}.")
 
 
-def _values(text: str) -> Iterator[Any]:
+def _parsed(line: str) -> list[Any]:
+    """The objects and arrays on a line, or none if anything else stands on it."""
+    try:
+        values = [value for _, value in _values(line)]
+    except (ValueError, RecursionError):
+        return []
+    return values if all(isinstance(value, dict | list) for value in values) else []
+
+
+def _values(text: str) -> Iterator[tuple[int, Any]]:
+    """Each with the position at which it starts."""
     position = 0
     while found := _VALUE_START.search(text, position):
         value, position = _DECODER.raw_decode(text, found.start())
-        yield value
+        yield found.start(), value
 
 
-def _check_encoding(text: str, first_line: int, path: Path) -> None:
-    if not text.isascii() and (found := _UNDECODED.search(text)):
-        line = first_line + text.count("\n", 0, found.start())
-        raise ExperienceError(f"{path}: line {line} is not UTF-8 or UTF-16 text. Save the file as UTF-8.")
+def _first_character(text: str) -> str:
+    found = _VALUE_START.search(text)
+    return found[0] if found else ""
 
 
-def _lines(text: io.TextIOWrapper, path: Path) -> Iterator[tuple[int, str]]:
-    for number, line in enumerate(iter(lambda: text.readline(VALUE_CHARACTERS + 1), ""), 1):
-        _check_size(len(line), path)
-        yield number, line
+def _find_undecoded(text: str) -> re.Match[str] | None:
+    return None if text.isascii() else _UNDECODED.search(text)
 
 
-def _rest(text: io.TextIOWrapper, path: Path) -> str:
-    blocks = []
-    while block := text.read(_BLOCK):
+def _wrong_encoding(path: Path, line: int) -> ExperienceError:
+    return ExperienceError(f"{path}: line {line} is not UTF-8 or UTF-16 text. Save the file as UTF-8.")
+
+
+def _listed(numbers: list[int]) -> str:
+    more = f" and {len(numbers) - _LINES_NAMED:,} more" if numbers[_LINES_NAMED:] else ""
+    return ", ".join(map(str, numbers[:_LINES_NAMED])) + more
+
+
+def _lines(stream: io.TextIOWrapper, path: Path) -> Iterator[_Line]:
+    """Those that are not blank."""
+    for number, text in enumerate(iter(lambda: stream.readline(VALUE_CHARACTERS + 1), ""), 1):
+        _check_size(len(text), path)
+        if _first_character(text):
+            yield _Line(number, text)
+
+
+def _joined(head: list[_Line]) -> str:
+    """With the blank lines back in place, so that the parser's line numbers are the file's."""
+    before = [0, *(line.number for line in head)]
+    return "".join("\n" * (line.number - before[at] - 1) + line.text for at, line in enumerate(head))
+
+
+def _rest(stream: io.TextIOWrapper, path: Path) -> str:
+    blocks, size = [], 0
+    while block := stream.read(_BLOCK):
         blocks.append(block)
-        _check_size((len(blocks) - 1) * _BLOCK + len(block), path)
+        _check_size(size := size + len(block), path)
     return "".join(blocks)
 
 
@@ -127,49 +181,3 @@ def _check_size(characters: int, path: Path) -> None:
         raise ExperienceError(
             f"{path} holds a value of over {VALUE_CHARACTERS:,} characters. Split it, or save it as JSON Lines."
         )
-
-
-@contextmanager
-def _opened(path: Path, warn: Warn, advance: Callable[[int], object]) -> Iterator[io.TextIOWrapper]:
-    try:
-        with path.open("rb") as file:
-            data = io.BufferedReader(_Tap(file.read, advance))
-            if data.peek(2).startswith(b"\x1f\x8b"):
-                data = io.BufferedReader(_Tap(_unpacker(gzip.GzipFile(fileobj=data), path, warn)))
-            encoding = encoding_of(data.peek(400)[:400])
-            # Bad bytes are judged later: in a line that is cut short, they are no fault of the encoding.
-            yield io.TextIOWrapper(data, encoding, "surrogateescape" if "8" in encoding else "replace")
-    except (gzip.BadGzipFile, zlib.error) as error:
-        raise ExperienceError(f"{path} is a damaged gzip file: {error}.") from None
-    except OSError as error:
-        raise ExperienceError(f"{path} cannot be read: {error.strerror}.") from None
-
-
-def _unpacker(archive: gzip.GzipFile, path: Path, warn: Warn) -> Callable[[int], bytes]:
-    def read(size: int) -> bytes:
-        try:
-            return b"" if archive.closed else archive.read1(size)
-        except EOFError:
-            warn(f"{path}: the gzip data is cut short, so its end is missing.")
-            archive.close()
-            return b""
-
-    return read
-
-
-class _Tap(io.RawIOBase):
-    """A stream made of a `read` function, which reports how much has passed. Pipes cannot `tell`."""
-
-    def __init__(
-        self, read: Callable[[int], bytes], advance: Callable[[int], object] = lambda _: None
-    ) -> None:
-        self._read, self._advance = read, advance
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        data = self._read(len(buffer))
-        buffer[: len(data)] = data
-        self._advance(len(data))
-        return len(data)

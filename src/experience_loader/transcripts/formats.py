@@ -1,16 +1,20 @@
 """Which reader a file's content calls for."""
 
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from experience_loader.errors import ExperienceError
 from experience_loader.transcripts import chats, claude_code, codex, stored_tasks, swe_agent, tau2, traces
 from experience_loader.transcripts.conversation import Conversation
-from experience_loader.transcripts.files import NotJsonError, Warn, json_values
+from experience_loader.transcripts.faults import Faults
+from experience_loader.transcripts.files import NotJsonError, Record, items_of, json_records
+from experience_loader.transcripts.message_lines import MessageLines
 from experience_loader.transcripts.messages import is_message, is_message_list
+from experience_loader.transcripts.streams import Advance, Warn
 
 FORMATS = (
     "Claude Code, Codex, OpenAI chat messages, OpenAI Responses, Anthropic Messages, LangChain, Pydantic AI, "
@@ -20,93 +24,84 @@ FORMATS = (
 _LOGS = (claude_code, codex, traces)
 _DOCUMENTS = (stored_tasks, tau2, swe_agent, chats)
 _MOST_LEADING_STRAYS = 1_000
+_VOTES = 3
 
 
 class UnknownFormatError(ExperienceError):
     """In a folder, such a file is only skipped."""
 
 
-def read_file(path: Path, name: str, warn: Warn, advance: Callable[[int], object]) -> Iterator[Conversation]:
+def read_file(path: Path, name: str, warn: Warn, advance: Advance) -> Iterator[Conversation]:
+    records = _unpacked(json_records(path, warn, advance))
     try:
-        values = _unpacked(json_values(path, warn, advance))
-        head = _up_to_first_known(values, path)
+        log, head = _detect(records, path)
     except NotJsonError as error:
         raise UnknownFormatError(f"{error} It is in no format that we read: {FORMATS}.") from None
-    first, values = head[-1], chain(head, values)
-    if log := next((log for log in _LOGS if log.recognises(first)), None):
-        conversations = _read_log(log.read(values, name), log.NAME, path)
-    elif is_message(first) and not any(reader.recognises(first) for reader in _DOCUMENTS):
-        conversations = _read_log(chats.read_lines(values, name), chats.NAME, path)
+    faults, found = Faults(path), False
+    values = faults.following(chain(head, records))
+    if log:
+        conversations = log.read(values, name, faults)
     else:
-        conversations = _read_documents(values, path, name, warn)
-    found = False
+        conversations = _read_documents(values, name, faults, numbered=len(head) > 1)
     for conversation in conversations:
         found = True
         yield conversation
     if not found:
-        raise ExperienceError(f"{path} holds no conversation.")
+        raise ExperienceError(faults.first or f"{path} holds no conversation.")
+    if faults.count:
+        warn(f"Skipped {faults.count:,} of the records. The first: {faults.first}")
 
 
-def _unpacked(values: Iterable[Any], depth: int = 2) -> Iterator[Any]:
-    """An array of runs, lines or spans reads like the same values one on each line."""
-    for value in values:
-        if depth and isinstance(value, list) and value and not _is_one_chat(value):
-            yield from _unpacked(value, depth - 1)
+def _unpacked(records: Iterable[Record], depth: int = 2) -> Iterator[Record]:
+    """Arrays of runs, lines or spans are opened, and a list of messages stays whole."""
+    for record in records:
+        if depth and isinstance(record.value, list) and record.value and not _is_one_chat(record.value):
+            yield from _unpacked(items_of([record]), depth - 1)
         else:
-            yield value
+            yield record
 
 
 def _is_one_chat(value: list[Any]) -> bool:
     return is_message_list(value) and not any(map(chats.recognises, value))
 
 
-def _up_to_first_known(values: Iterator[Any], path: Path) -> list[Any]:
-    head = []
-    for value in islice(values, _MOST_LEADING_STRAYS):
-        head.append(value)
-        if is_message(value) or any(reader.recognises(value) for reader in (*_LOGS, *_DOCUMENTS)):
-            return head
+def _detect(records: Iterator[Record], path: Path) -> tuple[ModuleType | None, list[Record]]:
+    """The kind of log, if it is one, and the records read to tell. Several vote, so that no stray decides."""
+    head, votes = [], Counter[ModuleType | None]()
+    for record in islice(records, _MOST_LEADING_STRAYS):
+        head.append(record)
+        log = _reader_of(record.value, _LOGS)
+        if log or _reader_of(record.value, _DOCUMENTS) or is_message(record.value):
+            votes[log] += 1
+        if votes.total() == _VOTES:
+            break
     if not head:
         raise ExperienceError(f"{path} is empty.")
-    raise UnknownFormatError(f"{path} is in no format that we read: {FORMATS}.")
+    if not votes:
+        raise UnknownFormatError(f"{path} is in no format that we read: {FORMATS}.")
+    return votes.most_common(1)[0][0], head
 
 
-def _read_log(conversations: Iterator[Conversation], kind: str, path: Path) -> Iterator[Conversation]:
-    with _malformed(str(path), kind):
-        yield from conversations
+def _reader_of(value: Any, readers: Iterable[ModuleType]) -> ModuleType | None:
+    return next((reader for reader in readers if reader.recognises(value)), None)
 
 
-def _read_documents(values: Iterator[Any], path: Path, name: str, warn: Warn) -> Iterator[Conversation]:
-    """One bad record among good ones costs only itself."""
-    start = list(islice(values, 2))
-    faults, found = list[str](), False
-    for number, document in enumerate(chain(start, values), 1):
-        place = f":{number}" if len(start) > 1 else ""
-        reader = next((reader for reader in _DOCUMENTS if reader.recognises(document)), None)
-        if reader is None:
-            faults.append(f"{path}{place} is not a conversation.")
-            continue
-        try:
-            with _malformed(f"{path}{place}", reader.NAME):
-                for conversation in reader.read(document, name + place):
-                    found = True
-                    yield conversation
-        except ExperienceError as error:
-            if not place:
-                raise
-            faults.append(str(error))
-    if faults and not found:
-        raise ExperienceError(faults[0])
-    if faults:
-        warn(f"Skipped {len(faults):,} of the records. The first: {faults[0]}")
+def _read_documents(
+    documents: Iterable[Any], name: str, faults: Faults, *, numbered: bool
+) -> Iterator[Conversation]:
+    messages = MessageLines(name)
+    for number, document in enumerate(documents, 1):
+        if reader := _reader_of(document, _DOCUMENTS):
+            with faults.skipping(reader.NAME):
+                yield from reader.read(document, f"{name}:{number}" if numbered else name, faults)
+        elif is_message(document):
+            with faults.skipping("a message"):
+                messages.add(document)
+        elif not _is_bookkeeping(document):
+            faults.add("is not a conversation or a message.")
+    yield from messages.conversations()
 
 
-@contextmanager
-def _malformed(place: str, kind: str) -> Iterator[None]:
-    try:
-        yield
-    except (AttributeError, LookupError, TypeError, ValueError, OverflowError, RecursionError) as error:
-        if str(error).startswith(place):
-            raise
-        reason = f"it lacks {error}." if isinstance(error, KeyError) else f"{str(error).rstrip('.')}."
-        raise ExperienceError(f"{place} looks like {kind}, but is malformed: {reason}") from None
+def _is_bookkeeping(value: Any) -> bool:
+    """Among messages stand kinds of item that we do not know, and an old Codex rollout's header and states."""
+    return isinstance(value, dict) and ("type" in value or "record_type" in value or "instructions" in value)

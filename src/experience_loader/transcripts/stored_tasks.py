@@ -1,9 +1,12 @@
 """Our own stored tasks: from a library's journal, or as `tasks show --json` prints them."""
 
-import json
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
+from types import UnionType
+from typing import Any, Literal, get_args, get_origin, get_type_hints
 
+from experience_loader import arguments
+from experience_loader.errors import ExperienceError
 from experience_loader.events import (
     Called,
     Configured,
@@ -11,6 +14,8 @@ from experience_loader.events import (
     Event,
     Excluded,
     Flagged,
+    IntentMarked,
+    IntentOpened,
     Searched,
     UserMessage,
     decode_event,
@@ -18,6 +23,8 @@ from experience_loader.events import (
 from experience_loader.library import Library, resume_task
 from experience_loader.task import history_of
 from experience_loader.transcripts.conversation import Conversation
+from experience_loader.transcripts.faults import Faults
+from experience_loader.values import clean, to_json
 
 NAME = "a stored task"
 
@@ -28,11 +35,17 @@ def recognises(document: Any) -> bool:
     return isinstance(first, dict) and first.get("type") == "configured"
 
 
-def read(document: Any, name: str) -> Iterator[Conversation]:
-    events = [
-        decode_event(event["type"], json.dumps({key: value for key, value in event.items() if key != "type"}))
-        for event in document["events"]
-    ]
+def read(document: Any, name: str, faults: Faults) -> Iterator[Conversation]:
+    """The file may have been edited, so its events are checked as the journal's never need to be."""
+    events, intents = [], set()
+    for number, fields in enumerate(document["events"], 1):
+        with faults.skipping(NAME, f"event {number}"):
+            event = _event(fields)
+            if isinstance(event, IntentOpened):
+                intents.add(event.intent)
+            elif isinstance(event, IntentMarked) and event.intent not in intents:
+                raise ExperienceError("it marks an intent that was never opened.")
+            events.append(event)
     yield _conversation(str(document.get("id") or name), events)
 
 
@@ -58,3 +71,26 @@ def _conversation(task_id: str, events: Iterable[Event]) -> Conversation:
             case _:
                 conversation.events.setdefault(len(conversation.steps), []).append(event)
     return conversation
+
+
+def _event(given: dict[str, Any]) -> Event:
+    fields = {name: clean(value)[0] for name, value in given.items()}
+    event = decode_event(arguments.text("event's type", fields.pop("type"), 100), to_json(fields))
+    for name, hint in _hints(type(event)).items():
+        if not _fits(getattr(event, name), hint):
+            raise ExperienceError(f"its {name!r} is of the wrong kind.")
+    if isinstance(event, Called):
+        arguments.text("tool's name", event.tool)
+    return event
+
+
+_hints: Callable[[type], dict[str, Any]] = cache(get_type_hints)
+
+
+def _fits(value: object, hint: Any) -> bool:
+    origin = get_origin(hint)
+    if origin is Literal:
+        return value in get_args(hint)
+    if origin is UnionType:
+        return any(_fits(value, option) for option in get_args(hint))
+    return hint is Any or isinstance(value, origin or hint)

@@ -4,17 +4,19 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from experience_loader.transcripts.chats import outcome_of
-from experience_loader.transcripts.conversation import Conversation
+from experience_loader.transcripts.conversation import Conversation, outcome_of
+from experience_loader.transcripts.faults import Faults
 from experience_loader.transcripts.messages import Writer, parts_of
-from experience_loader.transcripts.messages.parts import Part, Text, ToolCall, ToolResult, text_of
+from experience_loader.transcripts.messages.parts import Part, Text, ToolCall, ToolResult, text_in, text_of
 
 NAME = "a SWE-agent trajectory"
 
 # An action in text is one of these commands of SWE-agent's own, or else a line for the shell.
 _COMMANDS = """create edit insert append open goto scroll_up scroll_down find_file search_dir search_file filemap
     str_replace_editor submit""".split()
-_ACTION = re.compile(r"```(?:bash|mswea_bash_command)[ \t]*\n(.*?)\n```", re.DOTALL)
+_ACTION = re.compile(
+    r"```(?:bash|mswea_bash_command)[ \t]*\n((?:(?!\n```|```(?:bash|mswea)).)*+)\n```", re.DOTALL
+)
 _RETURN_CODE = re.compile(r"<returncode>(-?\d{1,9})</returncode>")
 # What stands before and after the task in the templates that the two programs ship.
 _TEMPLATES = (
@@ -31,11 +33,11 @@ def recognises(document: Any) -> bool:
     if isinstance(steps, list) and steps and isinstance(steps[0], dict):
         return {"action", "observation"} <= steps[0].keys()
     info = document.get("info")
-    is_mini = str(document.get("trajectory_format")).startswith("mini-swe-agent")
+    is_mini = text_in(document, "trajectory_format").startswith("mini-swe-agent")
     return "messages" in document and (is_mini or (isinstance(info, dict) and "exit_status" in info))
 
 
-def read(document: Any, name: str) -> Iterator[Conversation]:
+def read(document: Any, name: str, faults: Faults) -> Iterator[Conversation]:
     passed = outcome_of((document.get("info") or {}) | document)
     writer = Writer(Conversation(str(document.get("instance_id") or name), passed))
     turns = _steps(document) if document.get("trajectory") else _mini_messages(document["messages"])
@@ -58,9 +60,8 @@ def _steps(document: dict[str, Any]) -> Iterator[list[Part]]:
         parts: list[Part] = [Text("assistant", text_of(step.get("thought")))]
         if action := text_of(step.get("action")).strip():
             command = action.split(maxsplit=1)[0]
-            call = calls.get(action) or ToolCall(
-                command if command in _COMMANDS else "bash", {"command": action}, None
-            )
+            tool = command if command in _COMMANDS else "bash"
+            call = calls.get(action) or ToolCall(tool, {"command": action}, None)
             parts += [call._replace(id=None), ToolResult(None, step.get("observation"))]
         yield parts
 

@@ -1,11 +1,13 @@
 """Other products' stores, brought in as proposals; and a library, packed for OpenViking."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import get_args
 
 from experience_loader.errors import ExperienceError
-from experience_loader.format.text import decode, encoding_of
+from experience_loader.format.text import count, decode, encoding_of
 from experience_loader.format.uris import Kind, file_of
 from experience_loader.learning.importers import ace, kayba, ovpack, reme
 from experience_loader.learning.importers.entries import ORIGIN, Entry, Skipped
@@ -21,9 +23,12 @@ from experience_loader.proposals import (
     propose,
     propose_edits,
 )
-from experience_loader.transcripts.files import json_values
+from experience_loader.transcripts.files import NotJsonError, json_records
+from experience_loader.transcripts.streams import GZIP_MARK
 
 _FORMATS = "OpenViking .ovpack, ReMe memories, ACE playbooks, Kayba skillbooks"
+_REFUSED = ("invalid", "rejected")
+_REJECTED = "The same was proposed before, and rejected."
 _LOOKS_LIKE_JSON = re.compile(r"[\s\ufeff]*(?:\{|\[\s*[{\]])")
 
 
@@ -55,46 +60,49 @@ def import_file(library: Library, path: Path) -> Imported:
     batch = propose(library, [entry.draft(f"{name} {path.name}") for entry in wanted])
     outcomes = list(zip(wanted, batch.outcomes, strict=True))
     skipped += [
-        Skipped(entry.id, each.detail) for entry, each in outcomes if each.status in ("invalid", "rejected")
+        Skipped(entry.id, each.detail or _REJECTED) for entry, each in outcomes if each.status in _REFUSED
     ]
     known = sum(each.status == "known" for each in batch.outcomes)
     return Imported(name, len(entries), batch, known, skipped, warnings)
 
 
 def _read_entries(path: Path, start: bytes, warnings: list[str]) -> tuple[str, list[Entry]]:
-    if start.startswith(b"\x1f\x8b") or _LOOKS_LIKE_JSON.match(start.decode(encoding_of(start), "replace")):
-        values = list(json_values(path, warnings.append))
+    text = ""
+    if not (
+        start.startswith(GZIP_MARK) or _LOOKS_LIKE_JSON.match(start.decode(encoding_of(start), "replace"))
+    ):
+        text = _text_of(path)
+    if ace.recognises(text):
+        return ace.NAME, list(ace.read(text))
+    with suppress(NotJsonError):
+        values = [record.value for record in json_records(path, warnings.append)]
         for reader in (kayba, reme):
             if reader.recognises(values):
                 return reader.NAME, list(reader.read(values))
-    else:
-        try:
-            text = decode(path.read_bytes())
-        except ExperienceError as error:
-            raise ExperienceError(f"{path}: {error} We import: {_FORMATS}.") from None
-        if not text.strip():
-            raise ExperienceError(f"{path} is empty.")
-        if ace.recognises(text):
-            return ace.NAME, list(ace.read(text))
     raise ExperienceError(f"{path} is in no format that we import: {_FORMATS}. For transcripts, use `learn`.")
+
+
+def _text_of(path: Path) -> str:
+    try:
+        text = decode(path.read_bytes())
+    except ExperienceError as error:
+        raise ExperienceError(f"{path}: {error} We import: {_FORMATS}.") from None
+    if not text.strip():
+        raise ExperienceError(f"{path} is empty.")
+    return text
 
 
 def _import_pack(library: Library, path: Path) -> Imported:
     pack, warnings = ovpack.read_pack(path), list[str]()
     if pack.others:
-        warnings.append(
-            f"A library holds only cases and experiences, so {len(pack.others):,} other file(s) were left out, "
-            f"such as {pack.others[0]}."
-        )
+        left_out = f"{count(len(pack.others), 'other file')}, such as {pack.others[0]}"
+        warnings.append(f"A library holds only cases and experiences, so this leaves out {left_out}.")
     placement = Placement(source_of(library).catalog.store, pack.memories, warnings.append)
     batch = propose_edits(
         library, placement.groups(), origin=ORIGIN, evidence=[f"OpenViking pack {path.name}"]
     )
-    skipped = placement.skipped + [
-        Skipped(each.name, each.detail or "The same was proposed before, and rejected.")
-        for each in batch.outcomes
-        if each.status in ("invalid", "rejected")
-    ]
+    refused = (each for each in batch.outcomes if each.status in _REFUSED)
+    skipped = placement.skipped + [Skipped(each.name, each.detail or _REJECTED) for each in refused]
     warnings = [mask_private(warning) for warning in warnings]
     return Imported(ovpack.NAME, len(pack.memories), batch, placement.known, skipped, warnings)
 
@@ -108,8 +116,7 @@ def accept_imported(library: Library, proposals: list[Proposal]) -> list[Ruling]
 
 def memories_of(library: Library) -> ovpack.Memories:
     store, memories = source_of(library).catalog.store, {}
-    kinds: tuple[Kind, ...] = ("cases", "experiences")
-    for kind in kinds:
+    for kind in get_args(Kind):
         for name in store.listing(kind):
             try:
                 memories[kind, name] = store.read(kind, name)

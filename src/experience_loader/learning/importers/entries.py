@@ -22,7 +22,7 @@ _OCCASION = re.compile(
     r"|[在当當如若对][^，。：]{3,80}(?=[，：])"
 )
 _FIRST_SENTENCE = re.compile(r".{20,}?(?:(?<!e\.g)(?<!i\.e)(?<!\bvs)[.!?](?= [A-Z])|[。！？]|:(?= ))")
-_FENCED = re.compile(r"^[ \t]*```[\w+-]*[ \t]*\n(.*?)\n[ \t]*```[ \t]*$", re.DOTALL | re.MULTILINE)
+_FENCED = re.compile(r"(?ms)^[ \t]*```[\w+-]*[ \t]*\n((?:(?!\n[ \t]*+```).)*+)\n[ \t]*```[ \t]*$")
 _BULLET = re.compile(r"\A\s*(?:[-*•]|\d{1,2}[.)]) +")
 _FILLER = frozenset(
     "a an the when whenever for to of and or in on with is are that their user always such as like".split()
@@ -63,9 +63,10 @@ class Entry:
         when = defuse(mask(self.when)) or _occasion(defuse(advice))
         # Counters go to the reviewer only. They keep changing, and must not make an entry look new.
         counted = f", marked helpful {self.helpful} and harmful {self.harmful} times" if self.helpful else ""
+        topic = [f"Topic: {self.topic.replace('_', ' ')}"] if self.topic else []
         return Draft(
             name=_name(when),
-            situation=[when, *([f"Topic: {self.topic.replace('_', ' ')}"] if self.topic else [])],
+            situation=[when, *topic],
             tools=self.tools,
             approach=list(_steps(advice)),
             reflect=self.reasons,
@@ -73,11 +74,6 @@ class Entry:
             evidence=[f"{source}, entry {self.id}{counted}"],
             origin=ORIGIN,
         )
-
-
-def text_in(fields: object, key: str) -> str:
-    value = fields.get(key) if isinstance(fields, dict) else None
-    return value.strip() if isinstance(value, str) else ""
 
 
 def _occasion(advice: str) -> str:

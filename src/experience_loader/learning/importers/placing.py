@@ -1,7 +1,7 @@
 """Where a pack's files go in a library. They keep their bytes unless something private or a link has to change."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from itertools import count
 
 from experience_loader.errors import ExperienceError
@@ -12,7 +12,7 @@ from experience_loader.format.links import Link
 from experience_loader.format.text import decode
 from experience_loader.format.uris import Kind, file_of, spellings
 from experience_loader.learning.importers.entries import Skipped
-from experience_loader.learning.importers.ovpack import Memories
+from experience_loader.learning.importers.ovpack import MOST_FILES, Memories
 from experience_loader.masking import mask_private
 from experience_loader.proposals import Edit
 from experience_loader.proposals.records import load_changes
@@ -28,6 +28,7 @@ class Placement:
         self._accepted = {(e.kind, e.name, e.after) for change in load_changes(store) for e in change.edits}
         self._in_pack = {(kind, name.casefold()) for kind, name in memories}
         self._used: set[tuple[Kind, str]] = set()
+        self._next_number: dict[tuple[Kind, str], int] = {}
         self._experiences: dict[str, str] = {}
         """Each one's name in the library, by its name in the pack."""
         self._by_folded_name: dict[str, str] = {}
@@ -74,9 +75,7 @@ class Placement:
 
     def _place(self, kind: Kind, name: str, data: bytes) -> tuple[str, bool]:
         """The first name that is free or already holds this file, and whether it was free."""
-        base = name if is_safe_name(name) and mask_private(name) == name else slug(mask_private(name))
-        for number in count(1):
-            candidate = base if number == 1 else f"{base}_{number}"
+        for candidate in self._candidates(kind, name):
             key = (kind, candidate.casefold())
             if key in self._used or (candidate != name and key in self._in_pack):
                 continue
@@ -86,12 +85,21 @@ class Placement:
         self._used.add(key)
         return existing or candidate, existing is None
 
+    def _candidates(self, kind: Kind, name: str) -> Iterator[str]:
+        """Many unsafe names can share one slug, so its numbers go on from the last that was tried."""
+        base = name if is_safe_name(name) and mask_private(name) == name else slug(mask_private(name))
+        yield base
+        base = base if is_safe_name(f"{base}_{MOST_FILES}") else slug(base)
+        for number in count(self._next_number.get((kind, base.casefold()), 2)):
+            self._next_number[kind, base.casefold()] = number + 1
+            yield f"{base}_{number}"
+
     def _holds(self, kind: Kind, name: str, data: bytes) -> bool:
         """A file that came from this pack counts, whatever its owner has made of it since."""
+        if (kind, name, data) in self._accepted:
+            return True
         try:
-            return (kind, name, data) in self._accepted or decode(self._store.read(kind, name)) == decode(
-                data
-            )
+            return decode(self._store.read(kind, name)) == decode(data)
         except ExperienceError:
             return False
 

@@ -4,12 +4,15 @@ import json
 import re
 from typing import Any
 
+from experience_loader import arguments
 from experience_loader.errors import ExperienceError
 from experience_loader.format.markers import BLOCKED, COMPLETED, find_markers
 from experience_loader.proposals import Draft, Line
 
 _MOST_ITEMS = 30
-_MOST_STARTS = 200
+_MOST_FALSE_STARTS = 200
+_JSON_START = re.compile(r'\{\s*"')
+_DECODER = json.JSONDecoder(strict=False)
 
 
 def _object(**fields: Any) -> dict[str, Any]:
@@ -40,19 +43,19 @@ CHECKS = _object(tools=_list(_TEXT), checks=_list(_object(clause={"type": "integ
 
 def json_in(reply: str, key: str) -> dict[str, Any]:
     """The object that has `key`, whatever prose, fences or thinking stand around it."""
-    text = reply.rpartition("</think>")[2]
-    decoder, found, end = json.JSONDecoder(strict=False), None, 0
-    for start in [match.start() for match in re.finditer(r"[{\[]", text)][:_MOST_STARTS]:
-        if start >= end:
-            try:
-                value, end = decoder.raw_decode(text, start)
-            except (ValueError, RecursionError):
-                continue
-            if isinstance(value, dict) and key in value:
-                found = value  # A later one corrects an earlier one.
+    text, found = reply.rpartition("</think>")[2], None
+    position = false_starts = 0
+    while false_starts < _MOST_FALSE_STARTS and (start := _JSON_START.search(text, position)):
+        try:
+            value, position = _DECODER.raw_decode(text, start.start())
+        except (ValueError, RecursionError):
+            position, false_starts = start.start() + 1, false_starts + 1
+            continue
+        if key in value:
+            found = value  # A later one corrects an earlier one.
     if found is None:
         raise ExperienceError(f'The reply has no complete JSON object with the key "{key}".')
-    return found
+    return arguments.mapping("The reply", found)
 
 
 def items(owner: dict[str, Any], key: str) -> list[Any]:
@@ -68,7 +71,7 @@ def texts(owner: dict[str, Any], key: str) -> list[str]:
     values = [value.get("text") if isinstance(value, dict) else value for value in items(owner, key)]
     if not all(isinstance(value, str) for value in values):
         raise ExperienceError(f'"{key}" must be a list of strings.')
-    return [value.strip() for value in map(str, values) if value.strip()]
+    return [text for value in values if (text := str(value).strip())]
 
 
 def check_of(given: dict[str, Any]) -> str | None:

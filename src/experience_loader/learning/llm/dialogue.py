@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from experience_loader.errors import ExperienceError
-from experience_loader.format.text import shorten
+from experience_loader.format.text import count, shorten
 from experience_loader.learning.learn import Failure, Harvest
 from experience_loader.learning.llm import prompts
 from experience_loader.learning.llm.endpoint import Endpoint, Message, NoAnswer, Unusable
@@ -64,18 +64,14 @@ def _ask(
     for repairs in range(REPAIRS + 1):
         reply = endpoint.complete(messages, question.schema)
         drafts, problems = _examine(examiner, question, reply)
-        written_by = (
-            f"Written by {endpoint.model or 'a model'} about {question.about}, after {repairs} repair(s)."
-        )
+        author = endpoint.model or "a model"
+        written_by = f"Written by {author} about {question.about}, after {count(repairs, 'repair')}."
         sound |= {draft.name: replace(draft, evidence=[written_by, _mark(question)]) for draft in drafts}
         if not problems:
             return []
         listed = "\n".join(f"- {problem}" for problem in problems[:_PROBLEMS_SHOWN])
-        messages = [
-            *opening,
-            Message("assistant", reply),
-            Message("user", prompts.REPAIR.format(problems=listed)),
-        ]
+        repair = Message("user", prompts.REPAIR.format(problems=listed))
+        messages = [*opening, Message("assistant", reply), repair]
     reason = f"Still unusable after {REPAIRS} repairs: {shorten(mask(' '.join(problems[:3])), 600)}"
     return [Failure(question.about, reason)]
 

@@ -15,6 +15,17 @@ RETRY_PAUSES = (1.0, 4.0, 15.0)
 LONGEST_PAUSE = 60.0
 _WORTH_RETRYING = (408, 409, 429, 500, 502, 503, 504, 529)
 _REPLY_BYTES = 2_000_000
+_WRONG_KEY = ". Check EXPERIENCE_LLM_KEY"
+_WRONG_ADDRESS = ". Check the URL and the model's name"
+_OVER_LIMIT = ": over its limit. Try again later"
+_ADVICE = {
+    401: _WRONG_KEY,
+    402: _OVER_LIMIT,
+    403: _WRONG_KEY,
+    404: _WRONG_ADDRESS,
+    405: _WRONG_ADDRESS,
+    429: _OVER_LIMIT,
+}
 
 
 class Message(NamedTuple):
@@ -57,11 +68,8 @@ class Endpoint:
         body["messages"] = [{"role": role, "content": mask(encodable(text))} for role, text in messages]
         response = None
         if self._takes_a_schema:
-            wanted = {
-                "type": "json_schema",
-                "json_schema": {"name": "answer", "schema": schema, "strict": True},
-            }
-            response = self._send(body | {"response_format": wanted})
+            shape = {"name": "answer", "schema": schema, "strict": True}
+            response = self._send(body | {"response_format": {"type": "json_schema", "json_schema": shape}})
         # Not every server knows `response_format`, and the prompt describes the shape anyway.
         if response is None or response.status_code in (400, 415, 422, 501):
             response = self._send(body)
@@ -81,9 +89,8 @@ class Endpoint:
         try:
             return self._post(body)
         except httpx2.ReadTimeout:
-            raise NoAnswer(
-                self._says(f"did not answer in {self._timeout:g} s. Raise --llm-timeout")
-            ) from None
+            late = f"did not answer in {self._timeout:g} s. Raise --llm-timeout"
+            raise NoAnswer(self._says(late)) from None
         except httpx2.TransportError as error:
             raise Unusable(self._says("cannot be reached", f"{type(error).__name__}: {error}")) from None
 
@@ -106,15 +113,9 @@ class Endpoint:
 
     def _refusal(self, response: httpx2.Response) -> NoAnswer:
         status = response.status_code
-        if status in (401, 403):
-            return Unusable(self._says(f"answered {status}. Check EXPERIENCE_LLM_KEY", response.text))
-        if status in (404, 405) or status < 400:
-            return Unusable(
-                self._says(f"answered {status}. Check the URL and the model's name", response.text)
-            )
-        if status in (402, 429):
-            return Unusable(self._says(f"answered {status}: over its limit. Try again later", response.text))
-        return NoAnswer(self._says(f"answered {status}", response.text))
+        advice = _WRONG_ADDRESS if status < 400 else _ADVICE.get(status, "")
+        failure = Unusable if advice else NoAnswer
+        return failure(self._says(f"answered {status}{advice}", response.text))
 
     def _content(self, response: httpx2.Response) -> str:
         try:
@@ -124,17 +125,14 @@ class Endpoint:
         except (AttributeError, IndexError, KeyError, TypeError, ValueError, RecursionError):
             raise NoAnswer(self._says("did not answer with a chat completion", response.text)) from None
         if choice.get("finish_reason") == "length":
-            raise NoAnswer(
-                self._says("ran out of room before the end of its answer. Give it a larger context")
-            )
+            raise NoAnswer(self._says("ran out of room before its answer ended. Give it a larger context"))
         return encodable(text)
 
     def _says(self, what: str, detail: str = "") -> str:
         for secret in self._secrets:
             detail = detail.replace(secret, "***")
-        return (
-            f"The model at {self._shown} {what}{f' ({shorten(mask(detail[:2000]), 200)})' if detail else ''}."
-        )
+        quoted = f" ({shorten(mask(detail[:2000]), 200)})" if detail else ""
+        return f"The model at {self._shown} {what}{quoted}."
 
 
 def _asked_pause(response: httpx2.Response, usual: float) -> float:

@@ -4,16 +4,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from experience_loader.format.markers import BLOCKED
-from experience_loader.format.text import shorten
+from experience_loader.format.situation import Clause
+from experience_loader.format.text import count, shorten
 from experience_loader.gate.guard import objections_of
-from experience_loader.gate.names import is_listed
 from experience_loader.learning import trial
 from experience_loader.learning.audit import Audit
 from experience_loader.learning.mining import Run
 from experience_loader.library import Library
 from experience_loader.proposals import Draft, Proposal, applied, findings, preview
 from experience_loader.proposals.outlook import experiences
-from experience_loader.transcripts.conversation import Call
 
 _STOPS_SHOWN = 3
 
@@ -43,7 +42,7 @@ class Examiner:
 
     def _unseen_names(self, proposal: Proposal) -> Iterator[str]:
         runs = self._calling(proposal)
-        if runs and any(c.check for _, after in experiences(proposal) if after for c in after.clauses):
+        if runs and any(clause.check for clause in _clauses(proposal)):
             audit = Audit(applied(self._library, proposal))
             audit.run((run.conversation for run in runs), self._now)
             for problem in audit.problems():
@@ -57,12 +56,14 @@ class Examiner:
         flags = trial.new_flags(self._library, proposal, [run.conversation for run in runs], now=self._now)
         stops = [flag for flag in flags if flag.accepted and flag.decision.action == "stop"]
         wrong = [flag for flag in stops if flag.stops_a_right_call]
-        which = "were right" if wrong else "the tool accepted"
-        wrong = wrong or [flag for flag in stops if trusts_the_tool and flag.outcome == "unknown"]
+        stopped = count(len(wrong), "right call")
+        if trusts_the_tool and not wrong:
+            wrong = [flag for flag in stops if flag.outcome == "unknown"]
+            stopped = f"{count(len(wrong), 'call')} that the tool accepted"
         for flag in wrong[:_STOPS_SHOWN]:
             own = [run for run in runs if run.conversation.id == flag.conversation]
             reason = shorten(_hidden(objections_of(flag.decision)[0].reason, own), 600)
-            yield f"In replay it stops {len(wrong)} call(s) that {which}, such as this {flag.call.tool}: {reason}"
+            yield f"In replay it stops {stopped}, such as this {flag.call.tool}: {reason}"
 
     def _unfounded(self, draft: Draft) -> Iterator[str]:
         """A check that only tells failed runs from passed ones has learned the tasks, and not a rule."""
@@ -75,21 +76,23 @@ class Examiner:
 
     def _calling(self, proposal: Proposal) -> list[Run]:
         """The runs with a call to the proposal's tools; all of them, if it names none."""
-        tools = [tool for _, after in experiences(proposal) if after for tool in after.tools]
+        tools = trial.tools_of(proposal)
         return [
             run
             for run in self._runs
             if not tools
             or any(attempt.facts.tool in tools for attempt in run.attempts)
-            or any(isinstance(step, Call) and is_listed(step.tool, tools) for step in run.conversation.steps)
+            or trial.calls_to(tools, run.conversation)
         ]
 
 
+def _clauses(proposal: Proposal) -> list[Clause]:
+    return [clause for _, after in experiences(proposal) if after for clause in after.clauses]
+
+
 def _check_on(proposal: Proposal, line: int) -> str:
-    clauses = (clause for _, after in experiences(proposal) if after for clause in after.clauses)
-    return "".join(
-        f" The check: {clause.check}" for clause in clauses if clause.line == line and clause.check
-    )
+    checks = (clause.check for clause in _clauses(proposal) if clause.line == line and clause.check)
+    return "".join(f" The check: {check}" for check in checks)
 
 
 def _hidden(text: str, runs: Sequence[Run]) -> str:

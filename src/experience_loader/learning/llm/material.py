@@ -12,7 +12,8 @@ from experience_loader.gate.names import bare_tool
 from experience_loader.gate.results import open_result
 from experience_loader.learning.declined import was_carried_out
 from experience_loader.learning.mining import Run
-from experience_loader.learning.mining.people import People, is_personal_field
+from experience_loader.learning.mining.people import People
+from experience_loader.learning.mining.personal_fields import is_personal_field
 from experience_loader.learning.shapes import Shape
 from experience_loader.masking import mask
 from experience_loader.tools import TOOLS
@@ -23,6 +24,7 @@ RUN_CHARACTERS = 5_000
 POLICY_CHARACTERS = 12_000
 _FACTS_CHARACTERS = 6_000
 _STEP_CHARACTERS = 500
+_CATEGORY = re.compile(r"[a-z][a-z_ ()-]{0,29}")
 _OUTCOMES = {True: "passed", False: "failed", None: "outcome unknown"}
 
 
@@ -62,11 +64,9 @@ def _without_people(value: Any, outer: str = "") -> Any:
         return [_without_people(item, outer) for item in value[:20]]
     if not isinstance(value, dict):
         return value
+    hidden = {name for name in value if name != "name" and is_personal_field(f"{outer}.{name}")}
     return {
-        name: "{detail}"
-        if name != "name" and is_personal_field(f"{outer}.{name}")
-        else _without_people(item, name)
-        for name, item in value.items()
+        name: "{detail}" if name in hidden else _without_people(item, name) for name, item in value.items()
     }
 
 
@@ -81,13 +81,12 @@ def facts(runs: Sequence[Run]) -> str:
             tools["shell" if attempt.command else attempt.action].add(attempt.args)
             for key, fields in RecordFinder(attempt.action, attempt.args, ()).find(attempt.result):
                 kinds[key.kind].add(fields)
-    sections = (("Tools and their args", tools), ("Kinds of record", kinds))
-    return "\n\n".join(
-        "\n".join([f"{title}:", *(f"- {name} {_outline(shapes[name], name)}" for name in sorted(shapes))])[
-            :_FACTS_CHARACTERS
-        ]
-        for title, shapes in sections
-    )
+    return f"{_section('Tools and their args', tools)}\n\n{_section('Kinds of record', kinds)}"
+
+
+def _section(title: str, shapes: dict[str, Shape]) -> str:
+    lines = (f"- {name} {_outline(shapes[name], name)}" for name in sorted(shapes))
+    return "\n".join([f"{title}:", *lines])[:_FACTS_CHARACTERS]
 
 
 def _outline(shape: Shape, path: str, depth: int = 3) -> str:
@@ -97,12 +96,9 @@ def _outline(shape: Shape, path: str, depth: int = 3) -> str:
         if any(re.search(r"\d{3}", name) for name in shape.fields):
             return f"map by id of {_outline(next(iter(shape.fields.values())), path, depth - 1)}"
         inner = list(shape.fields.items())[:30]
-        return (
-            "{" + ", ".join(f"{name}: {_outline(s, f'{path}.{name}', depth - 1)}" for name, s in inner) + "}"
-        )
-    is_category = all(
-        re.fullmatch(r"[a-z][a-z_ ()-]{0,29}", text) and mask(text) == text for text in shape.texts
-    )
+        outlines = (f"{name}: {_outline(field, f'{path}.{name}', depth - 1)}" for name, field in inner)
+        return "{" + ", ".join(outlines) + "}"
+    is_category = all(_CATEGORY.fullmatch(text) and mask(text) == text for text in shape.texts)
     if 0 < len(shape.texts) <= 8 and is_category and not is_personal_field(path):
         return "|".join(f'"{text}"' for text in sorted(shape.texts))
     return "|".join(sorted(shape.types)) or "null"

@@ -68,12 +68,11 @@ def about_prose(library: Library, runs: Sequence[Run]) -> Iterator[Question]:
     for name, experience in catalog.shelf(fresh=True).active.items():
         if any(clause.check for clause in experience.clauses):
             continue
-        clauses = [
-            *experience.clauses,
-            *_blocked_steps(decode(catalog.store.read("experiences", name)), experience),
-        ]
+        source = decode(catalog.store.read("experiences", name))
+        clauses = [*experience.clauses, *_blocked_steps(source, experience)]
         numbered = (
-            f"{n}. ({c.role.replace('block', 'blocked step')}) {c.text}" for n, c in enumerate(clauses, 1)
+            f"{number}. ({clause.role.replace('block', 'blocked step')}) {clause.text}"
+            for number, clause in enumerate(clauses, 1)
         )
         text = People().hide("\n".join(["The experience:\n", experience.body, "\nIts clauses:", *numbered]))
         if clauses:

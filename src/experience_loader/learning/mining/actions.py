@@ -65,10 +65,7 @@ def _is_a_look_up(attempts: list[Attempt]) -> bool:
     for run, attempt in first.items():
         if isinstance(attempt.result, dict | list):
             values = {value for value in scalars(attempt.result) if value and type(value) is not bool}
-            later = (
-                other
-                for other in run.after(attempt)
-                if other.action != attempt.action and not other.only_looks
-            )
+            writes = (other for other in run.after(attempt) if not other.only_looks)
+            later = (other for other in writes if other.action != attempt.action)
             leads_on += any(values.intersection(scalars(other.args)) for other in later)
     return 2 * leads_on > len(first)

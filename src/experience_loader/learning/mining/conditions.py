@@ -8,10 +8,12 @@ from typing import Any, Literal, NamedTuple
 
 from experience_loader.gate.names import id_kind, singular, words
 from experience_loader.learning.mining.commands import Command
-from experience_loader.learning.mining.people import is_personal_field
+from experience_loader.learning.mining.personal_fields import is_personal_field
 from experience_loader.learning.mining.snapshot import Snapshot
+from experience_loader.learning.mining.vocabulary import DATE
 from experience_loader.masking import mask
 
+# Where all else is equal, the earlier kind is preferred.
 Kind = Literal[
     "command",
     "order",
@@ -31,7 +33,6 @@ _PAST = frozenset("history log logs past previous recent".split())
 _NAME = re.compile(r"(?!.*\d{3})[\w -]{1,40}")
 _CATEGORY = re.compile(r"(?!.*\d{3})[^\W\d][\w ()-]{0,29}")
 _ID_PREFIX = re.compile(r"[A-Za-z][A-Za-z_-]{2,24}[_-](?=\w*\d)")
-_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _NUMBER = re.compile(r"(?<![\w.,])\d{1,3}(?:,\d{3})+|(?<![A-Za-z\d_.])\d{1,9}(?:\.\d+)?")
 
 
@@ -68,14 +69,15 @@ def true_of_refused(facts: Snapshot, message: str) -> Iterator[Condition]:
     for field in fields:
         path, name, value = field
         if _is_category(field):
-            yield Condition("value", f"{path} == {_literal(value)}", _is(field), (name,), _named(field))
+            said = f"{field.shown} is {_literal(value)}"
+            yield Condition("value", f"{path} == {_literal(value)}", said, (name,), _named(field))
         if field.is_argument and type(value) is str and id_kind(name) and (prefix := _ID_PREFIX.match(value)):
             start = prefix[0].rstrip("_-")
             if not is_personal_field(path):
                 said = f'{field.shown} starts with "{start}"'
                 yield Condition("value", f'{path}.startsWith("{start}")', said, (name,), start)
-        if type(value) is str and _DATE.match(value) and not is_personal_field(path):
-            check = f"{path} < today" if _DATE.fullmatch(value) else f"time({path}) < now"
+        if type(value) is str and DATE.match(value) and not is_personal_field(path):
+            check = f"{path} < today" if DATE.fullmatch(value) else f"time({path}) < now"
             yield Condition("past", check, f"{field.shown} is in the past", (name,))
         yield from _past_a_limit(field, limits)
     for given, other in _pairs(fields):
@@ -114,9 +116,8 @@ def command_conditions(refused: Command, working: Command) -> Iterator[Condition
         test = refused.test(f'!c.args.exists(word, word.startsWith("{option}"))')
         yield Condition("command", test, f"{name} is run without `{option}`", (option,))
     for option in sorted(refused.options - working.options):
-        yield Condition(
-            "command", refused.test(f'"{option}" in c.args'), f"{name} is given `{option}`", (option,)
-        )
+        test = refused.test(f'"{option}" in c.args')
+        yield Condition("command", test, f"{name} is given `{option}`", (option,))
     for wrapper in sorted({*working.via} - {*refused.via}):
         test = refused.test(f'!("{wrapper}" in c.via)')
         yield Condition("command", test, f"{name} is not run through `{wrapper}`", (wrapper,))
@@ -128,9 +129,8 @@ def _past_a_limit(field: _Field, limits: list[str]) -> Iterator[Condition]:
         for limit in limits:
             if value != float(limit):
                 sign, word = (">", "over") if value > float(limit) else ("<", "under")
-                yield Condition(
-                    "amount", f"{path} {sign} {limit}", f"{field.shown} is {word} {limit}", (name,), limit
-                )
+                said = f"{field.shown} is {word} {limit}"
+                yield Condition("amount", f"{path} {sign} {limit}", said, (name,), limit)
         if value <= 0:
             yield Condition("amount", f"{path} <= 0", f"{field.shown} is zero or less", (name,))
     elif type(value) is list or (type(value) is str and field.is_argument):
@@ -147,7 +147,7 @@ def _malformed(field: _Field) -> Iterator[Condition]:
     path, name, value = field
     if not path.endswith("]"):
         yield Condition("missing", f"!has({path})", f"{field.shown} is missing", (name,))
-    if type(value) is str and _DATE.fullmatch(value):
+    if type(value) is str and DATE.fullmatch(value):
         check = f'!{path}.matches("^[0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}}$")'
         yield Condition("form", check, f"{field.shown} is not written as YYYY-MM-DD", (name,))
     for key in _item_keys(value):
@@ -158,9 +158,8 @@ def _malformed(field: _Field) -> Iterator[Condition]:
 def _mismatched(given: _Field, other: _Field) -> Iterator[Condition]:
     names = (given.name, other.name)
     if _is_number(given) and _is_number(other) and given.value <= other.value:
-        yield Condition(
-            "amount", f"{given.path} > {other.path}", f"{given.shown} is over {other.shown}", names
-        )
+        said = f"{given.shown} is over {other.shown}"
+        yield Condition("amount", f"{given.path} > {other.path}", said, names)
     if type(given.value) is list and type(other.value) is list and len(given.value) == len(other.value):
         said = f"{given.shown} and {other.shown} differ in length"
         yield Condition("count", f"size({given.path}) != size({other.path})", said, names)
@@ -236,10 +235,6 @@ def _is_category(field: _Field) -> bool:
         return type(value) is bool
     is_own = _is_id(field.name) or is_personal_field(field.path)
     return not is_own and bool(_CATEGORY.fullmatch(value)) and mask(value) == value
-
-
-def _is(field: _Field) -> str:
-    return f"{field.shown} is {_literal(field.value)}"
 
 
 def _named(field: _Field) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from experience_loader.format.text import shorten
+from experience_loader.format.text import count, shorten
 from experience_loader.gate.names import id_kind
 from experience_loader.learning.mining import wording
 from experience_loader.learning.mining.actions import Action, actions_in
@@ -21,12 +21,8 @@ def mine(runs: Sequence[Run]) -> list[Draft]:
     lessons = {action.name: lessons_of(action.attempts) for action in actions}
     uses = {action.name: action.good_uses() for action in actions}
     # A request is one for this action even if the tool refused it, or the run went wrong later.
-    asked = {
-        action.name: _one_per_run(
-            [*action.uses(), *(a for each in lessons[action.name] for a in each.refused)]
-        )
-        for action in actions
-    }
+    refused = {name: [attempt for each in own for attempt in each.refused] for name, own in lessons.items()}
+    asked = {action.name: _one_per_run(action.uses() + refused[action.name]) for action in actions}
     requests = Requests({name: attempts for name, attempts in asked.items() if attempts})
     drafts = []
     for action in actions:
@@ -69,17 +65,17 @@ def _draft(
 def _evidence(action: Action, uses: list[Attempt], habits: Habits, lessons: list[Lesson]) -> Iterator[str]:
     if uses:
         passed = sum(use.run.conversation.passed is True for use in uses)
-        yield f"Used in {len(uses)} run(s): {passed} passed, {len(uses) - passed} with no outcome. {_where(uses)}"
+        outcomes = f"{passed} passed, {len(uses) - passed} with no outcome"
+        yield f"Used in {count(len(uses), 'run')}: {outcomes}. {_where(uses)}"
     for step in habits.steps:
         yield f"{' or '.join(step.actions)} came before it in {step.uses} of {len(uses)}."
     if habits.confirmations:
         yield f"The user had just said yes in {habits.confirmations} of {len(uses)}."
     accepted = sum(attempt.outcome == "accepted" for attempt in action.attempts)
     for lesson in lessons:
-        separated = (
-            f" Its check is true for none of the {accepted} accepted calls." if lesson.condition else ""
-        )
-        yield f'"{lesson.message}": {len(lesson.refused)} refused call(s).{separated} {_where(lesson.refused)}'
+        refused = count(len(lesson.refused), "refused call")
+        check = f" Its check is true for none of the {accepted} accepted calls." if lesson.condition else ""
+        yield f'"{lesson.message}": {refused}.{check} {_where(lesson.refused)}'
 
 
 def _where(attempts: Sequence[Attempt]) -> str:

@@ -121,27 +121,29 @@ def _step(actions: list[str], seen: dict[str, _ByUse], uses: Sequence[Attempt]) 
         reads=next((kind for kind, count in reads.most_common(1) if 2 * count >= len(by_use)), None),
         supplies=tuple(sorted(name for name, count in supplies.items() if 2 * count > len(by_use))),
     )
+    return step if _is_a_habit(step, by_use, uses) else None
+
+
+def _is_a_habit(step: Step, by_use: _ByUse, uses: Sequence[Attempt]) -> bool:
+    """The less that a step is seen to give the action, the more regularly it has to come before it."""
     if step.reads or step.supplies:
-        return step if step.only_looks or step.always else None
+        return step.only_looks or step.always
     if step.is_command or not step.only_looks:
-        return step if step.always and step.uses >= (2 if step.is_command else 3) else None
+        return step.always and step.uses >= (2 if step.is_command else 3)
     is_connected = 2 * sum(_shares_an_id(*each) for each in by_use.items()) > len(by_use)
-    if not is_connected and len(by_use) < 0.95 * len(uses):
-        return None
+    if step.uses < 2 or (not is_connected and len(by_use) < 0.95 * len(uses)):
+        return False
     # It may belong to another request of the user's, unless runs with no other write have it too.
     alone = [use for use in uses if all(a.only_looks or a.action == use.action for a in use.run.attempts)]
     if alone:
-        is_its_own = 2 * sum(use in by_use for use in alone) > len(alone)
-    else:
-        is_its_own = step.always and 2 * sum(_serves_another(*each) for each in by_use.items()) < len(by_use)
-    return step if is_its_own and step.uses >= 2 else None
+        return 2 * sum(use in by_use for use in alone) > len(alone)
+    return step.always and 2 * sum(_serves_another(*each) for each in by_use.items()) < len(by_use)
 
 
 def _shares_an_id(use: Attempt, earlier: list[Attempt]) -> bool:
     ids = {key.id for key in use.facts.binding.keys.values()}
-    return any(
-        as_id(value) in ids for attempt in earlier for value in scalars([attempt.args, attempt.result])
-    )
+    values = (value for attempt in earlier for value in scalars([attempt.args, attempt.result]))
+    return any(as_id(value) in ids for value in values)
 
 
 def _serves_another(use: Attempt, earlier: list[Attempt]) -> bool:
@@ -165,9 +167,8 @@ def _was_confirmed(use: Attempt) -> bool:
     if YES.search(reply[:300]):
         return True
     # In a language whose yes we do not know: a word or two, to a question that spelled the call out.
-    spelled_out = any(
-        type(value) is str and len(value) > 2 and value in question for value in scalars(use.args)
-    )
+    texts = (value for value in scalars(use.args) if type(value) is str and len(value) > 2)
+    spelled_out = any(text in question for text in texts)
     is_brief = len(reply) <= 20 and not re.search(r"\d|\bno\b", reply, re.IGNORECASE)
     return is_brief and spelled_out and bool(re.search("[?？؟]", question)) and not use.command
 

@@ -46,21 +46,16 @@ def _lesson(refused: list[Attempt], accepted: list[Attempt]) -> Lesson | None:
         return None
     mend = _usual_changes(message, mends)
     first = refused[0]
-    if first.only_looks and refusals.is_not_found(message):
+    if first.only_looks and refusals.NOT_FOUND.search(message):
         return None  # Asking for something that is not there is what a look-up is for.
-    can_be_held = first.command or is_listable(first.action)
-    condition = (
-        separating_condition(refused, accepted, _suggested(first, mend, mends)) if can_be_held else None
-    )
     if first.command and not mend:
         return None
-    if (
-        first.command
-        and first.command.runs_a_script
-        and _runs(refused) < 2
-        and "command not found" not in message
-    ):
+    is_one_script = first.command and first.command.runs_a_script and _runs(refused) < 2
+    if is_one_script and "command not found" not in message:
         return None  # One script's trouble says nothing about the next script.
+    condition = None
+    if first.command or is_listable(first.action):
+        condition = separating_condition(refused, accepted, _suggested(first, mend, mends))
     # Once and unexplained, it may have been an outage in words that we do not know.
     is_lasting = bool(mend or condition) or _runs(refused) >= 2
     return Lesson(message, refused, mend, condition) if is_lasting else None
@@ -92,10 +87,9 @@ def _went_away(message: str, refused: list[Attempt], mends: list[Mend]) -> bool:
 
 def _usual_changes(message: str, mends: list[Mend]) -> tuple[Change, ...]:
     """What most mends had in common. If the message names some of the arguments, the others were incidental."""
-    counts = Counter(
-        change for mend in {id(mend.retry): mend for mend in mends}.values() for change in mend.changes
-    )
-    retries, said = len({id(mend.retry) for mend in mends}), stems(message)
+    by_retry = {mend.retry: mend for mend in mends}
+    counts = Counter(change for mend in by_retry.values() for change in mend.changes)
+    retries, said = len(by_retry), stems(message)
     usual = [change for change, count in counts.most_common() if 2 * count > retries]
     usual = usual or [change for mend in mends[:1] for change in mend.changes]
     arguments = [change for change in usual if change.kind in ("added", "dropped", "changed")]
@@ -116,4 +110,4 @@ def _suggested(first: Attempt, mend: tuple[Change, ...], mends: list[Mend]) -> I
 
 
 def _runs(attempts: Sequence[Attempt]) -> int:
-    return len({id(attempt.run) for attempt in attempts})
+    return len({attempt.run for attempt in attempts})

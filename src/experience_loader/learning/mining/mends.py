@@ -24,9 +24,9 @@ class Mend(NamedTuple):
 
 def mend_of(refused: Attempt) -> Mend | None:
     later = refused.run.after(refused)[:_LOOK_AHEAD]
-    return (
-        _mended_command(refused, refused.command, later) if refused.command else _mended_call(refused, later)
-    )
+    if refused.command:
+        return _mended_command(refused, refused.command, later)
+    return _mended_call(refused, later)
 
 
 def _mended_call(refused: Attempt, later: list[Attempt]) -> Mend | None:
@@ -34,15 +34,14 @@ def _mended_call(refused: Attempt, later: list[Attempt]) -> Mend | None:
     retry = next((attempt for attempt in retries if attempt.outcome == "accepted"), None)
     if retry is None:
         return _another_tool(refused, later)
-    between = [
-        a for a in later[: later.index(retry)] if a.outcome == "accepted" and a.action != refused.action
-    ]
+    accepted = (attempt for attempt in later[: later.index(retry)] if attempt.outcome == "accepted")
+    between = [attempt for attempt in accepted if attempt.action != refused.action]
     differences = list(_differences(refused.args, retry.args))
     if differences:  # Then a call in between helped only if it gave one of the new values.
         changed = {change.name.partition(".")[0] for change in differences}
         between = [a for a in between if a.only_looks and changed.intersection(supplied([a], retry))]
     changes = [*(Change("first", attempt.action) for attempt in between), *differences]
-    if changes and any(said.by_user for said in refused.run.said[refused.said_before : retry.said_before]):
+    if changes and refused.run.user_spoke_between(refused, retry):
         changes.append(Change("asked"))
     return Mend(retry, tuple(dict.fromkeys(changes)))
 
@@ -50,9 +49,9 @@ def _mended_call(refused: Attempt, later: list[Attempt]) -> Mend | None:
 def _is_about_the_same(refused: Attempt, retry: Attempt) -> bool:
     """A write to another record is other work, unless the first record was never found."""
     subject = refused.facts.binding.subject
-    return (
-        subject is None or subject == retry.facts.binding.subject or subject.kind not in refused.facts.records
-    )
+    if subject is None or subject.kind not in refused.facts.records:
+        return True
+    return subject == retry.facts.binding.subject
 
 
 def _another_tool(refused: Attempt, later: list[Attempt]) -> Mend | None:
@@ -64,9 +63,7 @@ def _another_tool(refused: Attempt, later: list[Attempt]) -> Mend | None:
     is_same_job = subject == other.facts.binding.subject and subject is not None and not refused.only_looks
     # After a word from the user, it may be another request altogether, unless the refusal pointed to it.
     is_pointed_to = stems(refused.refusal) & stems(other.action) - stems(refused.action)
-    if not is_pointed_to and any(
-        s.by_user for s in refused.run.said[refused.said_before : other.said_before]
-    ):
+    if not is_pointed_to and refused.run.user_spoke_between(refused, other):
         return None
     return Mend(other, (Change("instead", other.action),)) if is_same_job else None
 
@@ -96,10 +93,9 @@ def _mended_command(refused: Attempt, command: Command, later: list[Attempt]) ->
         if other is None or attempt.outcome != "accepted":
             continue
         if _does_the_same(command, other):
-            named = any(
-                word in refused.refusal for word in (command.program, *command.options - other.options)
-            )
-            if other.operands != command.operands and not (named and other.form != command.form):
+            dropped = command.options - other.options
+            is_named = any(word in refused.refusal for word in (command.program, *dropped))
+            if other.operands != command.operands and not (is_named and other.form != command.form):
                 return None
             form = [Change("form", other.form)] if other.form != command.form else []
             return Mend(attempt, (*dict.fromkeys(between), *form))

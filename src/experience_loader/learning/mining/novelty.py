@@ -49,9 +49,9 @@ def _covers(experience: Experience, draft: Draft) -> bool:
 
 def _is_said(line: Line, text: str) -> bool:
     if line.marker == BLOCKED:
-        return str(line.check).replace("\\", "") in text or any(
-            "when:" in row and kind_of(line.reason) in kind_of(row) for row in text.splitlines()
-        )
+        checked = (row for row in text.splitlines() if "when:" in row)
+        has_the_reason = any(kind_of(line.reason) in kind_of(row) for row in checked)
+        return has_the_reason or str(line.check).replace("\\", "") in text
     if line.marker == COMPLETED:
         return COMPLETED in text
     named = re.findall(r"`([^`]+)`", line.text)

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Literal
 
 from experience_loader.gate.coding import translate_call
@@ -12,7 +12,7 @@ from experience_loader.gate.facts import View
 from experience_loader.gate.names import bare_tool, is_listed, words
 from experience_loader.gate.state import State
 from experience_loader.learning.declined import is_declined
-from experience_loader.learning.mining import refusals
+from experience_loader.learning.mining import outages, refusals
 from experience_loader.learning.mining.commands import Command, commands_in
 from experience_loader.learning.mining.people import People
 from experience_loader.learning.mining.snapshot import Snapshot
@@ -42,19 +42,19 @@ _GUIDANCE = re.compile(
 _TOOL_NAME = re.compile(r"[\w-]{1,80}")
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, eq=False, kw_only=True)
 class Attempt:
     """A call to a tool, or one command of a shell call."""
 
     run: "Run"
     action: str
     facts: Snapshot
-    result: Any
     outcome: Outcome
     said_before: int
     """How many messages came before it."""
     edits_before: int
     only_looks: bool
+    result: Any = None
     command: Command | None = None
     refusal: str = ""
     """The tool's message, masked."""
@@ -91,6 +91,9 @@ class Run:
                         if type(value) is str:
                             first.setdefault(value, source)
         return first
+
+    def user_spoke_between(self, first: Attempt, second: Attempt) -> bool:
+        return any(said.by_user for said in self.said[first.said_before : second.said_before])
 
     def before(self, attempt: Attempt) -> list[Attempt]:
         return self.attempts[: self.attempts.index(attempt)]
@@ -150,29 +153,20 @@ def _attempts(
     seen, tool = state.facts.calls[-1], facts.tool or ""
     ok = seen["ok"] and not is_declined(tool, facts.binding.args, seen["result"])
     text = "" if ok else refusals.text_of(seen["result"])
+    attempt = partial(Attempt, run=run, facts=facts, said_before=said_before, edits_before=edits)
     if tool == "shell" and "commands" in facts.binding.args:
-        commands = commands_in(facts.binding.args)
-        message = refusals.command_message(text)
+        commands, message = commands_in(facts.binding.args), refusals.command_message(text)
+        attempt = partial(attempt, outcome=_outcome(ok, text, message), refusal=message)
         for command in commands if ok else _to_blame(commands, message):
-            outcome = _outcome(ok, text, message)
-            only_looks = command.only_looks
-            yield Attempt(
-                run, command.action, facts, None, outcome, said_before, edits, only_looks, command, message
-            )
+            yield attempt(action=command.action, only_looks=command.only_looks, command=command)
     elif _is_domain_tool(state, tool):
-        message, only_looks = refusals.tool_message(text), state.facts.records.is_read_only(step.call.tool)
-        outcome = _outcome(ok, text, message)
-        yield Attempt(
-            run,
-            bare_tool(tool),
-            facts,
-            seen["result"],
-            outcome,
-            said_before,
-            edits,
-            only_looks,
-            None,
-            message,
+        message = refusals.tool_message(text)
+        yield attempt(
+            action=bare_tool(tool),
+            result=seen["result"],
+            outcome=_outcome(ok, text, message),
+            only_looks=state.facts.records.is_read_only(step.call.tool),
+            refusal=message,
         )
 
 
@@ -196,6 +190,6 @@ def _to_blame(commands: list[Command], message: str) -> list[Command]:
 def _outcome(ok: bool, text: str, message: str) -> Outcome:
     if ok:
         return "accepted"
-    if refusals.is_by_the_host(text) or not refusals.kind_of(message):
-        return "outage" if refusals.is_passing(text) else "failed"
-    return "outage" if refusals.is_passing(message) else "refused"
+    if outages.is_by_the_host(text) or not refusals.kind_of(message):
+        return "outage" if outages.is_passing(text) else "failed"
+    return "outage" if outages.is_passing(message) else "refused"

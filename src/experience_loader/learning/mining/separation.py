@@ -12,6 +12,7 @@ from typing import NamedTuple, get_args
 from experience_loader.errors import ExperienceError
 from experience_loader.gate.checks import Check
 from experience_loader.learning.mining.conditions import Condition, Kind, false_of_accepted, true_of_refused
+from experience_loader.learning.mining.refusals import NOT_FOUND
 from experience_loader.learning.mining.runs import Attempt
 from experience_loader.learning.mining.vocabulary import stems
 
@@ -20,20 +21,14 @@ _ENOUGH = 3
 """Different calls, refused or accepted, that make a pattern."""
 _PLENTY = 10
 _STATUS = stems("status state stage estado statut état stato zustand 状态 狀態 状態 ステータス 상태")
-
+_TOO_MUCH = re.compile(
+    r"(?i)enough|insufficient|exceed|too (?:many|much|l[ao]|high|big)|add up|不足|超[过過え]"
+)
 # What a message complains of limits the conditions that can be its cause.
 _COMPLAINTS: tuple[tuple[re.Pattern[str], tuple[Kind, ...]], ...] = (
-    (
-        re.compile(
-            r"enough|insufficient|exceed|too (?:many|much|l[ao]|high|big)|add up|不足|超[过過え]", re.I
-        ),
-        ("amount", "count"),
-    ),
-    (
-        re.compile(r"not found|no such|not exist|unknown|不存在|[未没]找到|見つか|存在し", re.I),
-        ("unlisted", "order"),
-    ),
-    (re.compile(r"field required|missing|缺少", re.I), ("missing", "order")),
+    (_TOO_MUCH, ("amount", "count")),
+    (re.compile(f"{NOT_FOUND.pattern}|unknown", re.IGNORECASE), ("unlisted", "order")),
+    (re.compile(r"field required|missing|缺少", re.IGNORECASE), ("missing", "order")),
 )
 
 

@@ -9,19 +9,20 @@ from experience_loader.gate.names import words
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _PIECE = re.compile(rf"([{_UNSPACED}]+)|[^\W\d_{_UNSPACED}]+")
 PLACEHOLDER = re.compile(r"\{[a-z_]{2,20}\}")
+DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _ENDING = re.compile(r"(?<=...)(?:ations?|ings?|ies|ied|ed|es|[esy])$")
 VERBS = frozenset(
-    "activate add apply approve archive assign block book cancel change charge check close confirm create deactivate "
-    "delete deploy disable downgrade edit enable exchange extend fetch file find freeze get invite issue "
-    "list lock make "
-    "merge modify move open pause pay place post publish refund refuel register reject remove renew replace report "
-    "request reschedule reserve reset restart restore resume return revoke save schedule search send set share ship "
-    "start stop submit suspend transfer unlock update upgrade upload verify withdraw "
-    "accept adjust attach buy claim clear complete connect convert decline deposit disconnect dispatch dispute "
-    "enroll escalate export generate grant import install join leave mark migrate notify order port prescribe print "
-    "provision purchase reactivate reassign rebook reboot record redeem refill release rename rent reopen reorder "
-    "resend resolve retry revert roll rotate run scale sell sign subscribe swap switch sync terminate toggle top turn "
-    "unblock unfreeze unsubscribe void waive write".split()
+    """accept activate add adjust apply approve archive assign attach block book buy cancel change charge
+    check claim clear close complete confirm connect convert create deactivate decline delete deploy
+    deposit disable disconnect dispatch dispute downgrade edit enable enroll escalate exchange export
+    extend fetch file find freeze generate get grant import install invite issue join leave list lock
+    make mark merge migrate modify move notify open order pause pay place port post prescribe print
+    provision publish purchase reactivate reassign rebook reboot record redeem refill refuel refund
+    register reject release remove rename renew rent reopen reorder replace report request reschedule
+    resend reserve reset resolve restart restore resume retry return revert revoke roll rotate run save
+    scale schedule search sell send set share ship sign start stop submit subscribe suspend swap switch
+    sync terminate toggle top transfer turn unblock unfreeze unlock unsubscribe update upgrade upload
+    verify void waive withdraw write""".split()
 )
 YES = re.compile(
     r"\b(?:yes|yeah|yep|yup|go ahead|proceed|i confirm|confirmed|do it|sounds good|that works|approved?|oui"
@@ -67,6 +68,10 @@ def is_listable(tool: str) -> bool:
 def spoken(name: str) -> str:
     """`payment method` for `paymentMethod`."""
     return " ".join(words(name)) or name
+
+
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
 
 
 def listed(items: Iterable[str], last: str = "and") -> str:

@@ -11,7 +11,7 @@ from experience_loader.learning.mining.conditions import Condition
 from experience_loader.learning.mining.habits import Habits, Step
 from experience_loader.learning.mining.lessons import Lesson
 from experience_loader.learning.mining.mends import Change
-from experience_loader.learning.mining.vocabulary import VERBS, listed, spoken, stems
+from experience_loader.learning.mining.vocabulary import VERBS, capitalised, listed, spoken, stems
 from experience_loader.proposals import Line
 
 _NO_ARTICLE = frozenset(
@@ -43,8 +43,9 @@ def situation(action: str, command: Command | None, kinds: Sequence[str]) -> Lin
     if rest and rest[0] in _PARTICLES:
         verb.append(rest.pop(0))
     if not rest and len(kinds) == 1:
-        rest = ["for"] * (verb[0] in ("check", "sign") and len(verb) > 1) + [_some(words(kinds[0]))]
-        return Line(f"The user wants to {' '.join(verb + rest)}.")
+        if verb[0] in ("check", "sign") and len(verb) > 1:  # One checks in for a flight.
+            verb.append("for")
+        return Line(f"The user wants to {' '.join(verb)} {_some(words(kinds[0]))}.")
     return Line(f"The user wants to {' '.join([*verb, _object(rest, kinds)]).strip()}.")
 
 
@@ -67,28 +68,21 @@ def approach(action: str, command: Command | None, habits: Habits, lessons: Sequ
     if habits.after:
         lines.append(Line(f"If the task also needs {_names(habits.after, 'or')}, do that first."))
     if habits.before:
-        lines.append(
-            Line(f"If the task also needs {_names(habits.before, 'or')}, leave that until afterwards.")
-        )
+        later = _names(habits.before, "or")
+        lines.append(Line(f"If the task also needs {later}, leave that until afterwards."))
     for lesson in lessons:
         if condition := lesson.condition:
-            lines.append(
-                Line(
-                    f"It is refused if {condition.words}.",
-                    condition.check,
-                    BLOCKED,
-                    _reason(lesson, condition),
-                )
-            )
+            reason = _reason(lesson, condition)
+            lines.append(Line(f"It is refused if {condition.words}.", condition.check, BLOCKED, reason))
     if habits.confirmations:
         lines.append(Line("Tell the user exactly what will be done, and wait for a yes."))
     if command:
         working = [change.name for lesson in lessons for change in lesson.mend if change.kind == "form"]
         last = f"Run `{habits.form or next(iter(working), action)}`."
+    elif 0 < len(habits.arguments) <= 7:
+        last = f"Call `{action}` with {_names(habits.arguments)}."
     else:
-        last = f"Call `{action}`" + (
-            f" with {_names(habits.arguments)}." if 0 < len(habits.arguments) <= 7 else "."
-        )
+        last = f"Call `{action}`."
     return [*lines, Line(last, marker=COMPLETED)]
 
 
@@ -104,11 +98,8 @@ def _reason(lesson: Lesson, condition: Condition) -> str:
 
 def reflection(lesson: Lesson) -> Line:
     command = lesson.refused[0].command
-    failure = (
-        f'`{command.form}` failed with "{lesson.message}".'
-        if command
-        else f'Refused with "{lesson.message}".'
-    )
+    opening = f"`{command.form}` failed" if command else "Refused"
+    failure = f'{opening} with "{lesson.message}".'
     if lesson.mend:
         return Line(f"{failure} What worked: {listed(_mend(lesson.mend, bool(command)))}.")
     if lesson.condition:
@@ -128,7 +119,7 @@ def _step(step: Step) -> str:
         sentence = f"call {tools}"
     sentence = sentence if step.always else f"where needed, {sentence}"
     supplies = f" It gives the values for {_names(step.supplies)}." if step.supplies else ""
-    return f"{sentence[0].upper()}{sentence[1:]}.{supplies}"
+    return f"{capitalised(sentence)}.{supplies}"
 
 
 def _mend(changes: Sequence[Change], is_command: bool) -> Iterator[str]:
@@ -139,9 +130,10 @@ def _mend(changes: Sequence[Change], is_command: bool) -> Iterator[str]:
         yield f"{'running' if is_command else 'calling'} {_names(names['first'])}"
     if "asked" in names:
         yield "asking the user"
-    if edits := [
+    edits = [
         phrase.format(_names(names[kind])) for kind, phrase in _ARGUMENT_CHANGES.items() if kind in names
-    ]:
+    ]
+    if edits:
         yield from edits
     elif replacement := names["form"] or names["instead"]:
         yield f"using {_names(replacement, 'or')} instead"

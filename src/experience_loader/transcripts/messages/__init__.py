@@ -6,7 +6,7 @@ from typing import Any
 from experience_loader.transcripts.conversation import Conversation
 from experience_loader.transcripts.injected import users_words
 from experience_loader.transcripts.messages import chat, langchain, pydantic_ai, responses
-from experience_loader.transcripts.messages.parts import Part, Text, ToolCall, ToolResult, first_of
+from experience_loader.transcripts.messages.parts import Part, Text, ToolCall, ToolResult, checked, first_of
 
 _SPELLINGS = (pydantic_ai, responses, langchain, chat)
 UNTIL_ANSWERED = object()
@@ -19,17 +19,13 @@ def is_message(value: Any) -> bool:
 
 def is_message_list(value: Any) -> bool:
     """Providers keep adding kinds of item, so a list may hold some that we do not know."""
-    return (
-        isinstance(value, list)
-        and all(isinstance(item, dict) for item in value)
-        and any(map(is_message, value))
-    )
+    return isinstance(value, list) and any(map(is_message, value))
 
 
 def parts_of(message: Any) -> list[Part]:
     for spelling in _SPELLINGS if isinstance(message, dict) else ():
         if spelling.recognises(message):
-            return list(spelling.parts(message))
+            return [checked(part) for part in spelling.parts(message)]
     return []
 
 
@@ -39,9 +35,12 @@ def add_messages(conversation: Conversation, messages: Iterable[Any]) -> None:
         if isinstance(message, dict):
             conversation.set_clock(timestamp=first_of(message, "timestamp", "time_created", "created_at"))
             # The Responses API gives each of a turn's parallel calls an item of its own.
-            writer.add(
-                parts_of(message), position, turn=UNTIL_ANSWERED if responses.recognises(message) else None
-            )
+            turn = UNTIL_ANSWERED if responses.recognises(message) else None
+            try:
+                writer.add(parts_of(message), position, turn=turn)
+            except Exception as error:
+                error.add_note(f"message {position}")
+                raise
 
 
 class Writer:

@@ -12,6 +12,7 @@ from experience_loader.transcripts.messages.parts import (
     ToolCall,
     ToolResult,
     first_of,
+    text_in,
     text_of,
     unless_failed,
 )
@@ -46,14 +47,12 @@ def parts(message: dict[str, Any]) -> Iterator[Part]:
         yield from (Text(role, text) for text in texts)
     elif role == "assistant":
         yield Text(role, text_of(content) or text_of(message.get("refusal")))
-        listed = [
-            _listed_call(call)
-            for call in message.get("tool_calls") or filter(None, [message.get("function_call")])
-        ]
+        given = message.get("tool_calls") or filter(None, [message.get("function_call")])
+        listed = [_listed_call(call) for call in given]
         # A call can stand both in the list and among the blocks.
-        ids = [call.id for call in listed]
+        ids = {str(call.id) for call in listed}
         yield from listed
-        yield from (part for part in inner if not (isinstance(part, ToolCall) and part.id in ids))
+        yield from (part for part in inner if not (isinstance(part, ToolCall) and str(part.id) in ids))
 
 
 def _listed_call(call: dict[str, Any]) -> ToolCall:
@@ -62,21 +61,19 @@ def _listed_call(call: dict[str, Any]) -> ToolCall:
 
 
 def _tool_block(block: dict[str, Any]) -> ToolCall | ToolResult | None:
-    kind = str(block.get("type"))
+    kind = text_in(block, "type")
     # Gemini and Bedrock name the kind by the key that encloses the fields.
     call = first_of(block, "function_call", "functionCall", "toolUse") or (kind in _CALL_BLOCKS and block)
     if call:
-        given = first_of(call, "input", "arguments", "args")
+        call_id = first_of(call, "id", "toolUseId", "toolCallId")
         return ToolCall(
-            first_of(call, "name", "toolName"), given, first_of(call, "id", "toolUseId", "toolCallId")
+            first_of(call, "name", "toolName"), first_of(call, "input", "arguments", "args"), call_id
         )
     result = first_of(block, "function_response", "functionResponse", "toolResult")
     if result := result or (kind.endswith(_RESULT_BLOCKS) and block):
         content = first_of(result, "content", "response", "result", "output")
-        failed = result.get("is_error") or result.get("status") == "error"
-        failed = failed or (
-            isinstance(content, dict) and str(content.get("type")).endswith("_tool_result_error")
-        )
+        is_error_block = text_in(content, "type").endswith("_tool_result_error")
+        failed = result.get("is_error") or result.get("status") == "error" or is_error_block
         call_id = first_of(result, "tool_use_id", "tool_call_id", "toolUseId", "toolCallId", "id")
         return ToolResult(call_id, _typed(content), unless_failed(failed), result.get("name"))
     return None

@@ -37,4 +37,4 @@ def _kind(message: dict[str, Any]) -> str:
     if kind == "constructor":
         path = message.get("id")
         kind = _fields(message).get("type") or (path[-1] if isinstance(path, list) and path else None)
-    return str(kind).lower().removesuffix("chunk").removesuffix("message")
+    return kind.lower().removesuffix("chunk").removesuffix("message") if isinstance(kind, str) else ""

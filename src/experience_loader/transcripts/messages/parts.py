@@ -1,6 +1,12 @@
 """What a message holds, in any provider's or framework's spelling."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
+
+from experience_loader import arguments
+from experience_loader.errors import ExperienceError
+from experience_loader.format.text import encodable
+
+_REASONING = ("thinking", "reasoning", "reasoning_text")
 
 
 class Text(NamedTuple):
@@ -23,6 +29,18 @@ class ToolResult(NamedTuple):
 
 
 Part = Text | ToolCall | ToolResult
+AnyPart = TypeVar("AnyPart", Text, ToolCall, ToolResult, Part)
+
+
+def checked(part: AnyPart) -> AnyPart:
+    """Names and ids are whatever the file held. Afterwards a call has a name, and an id is text or None."""
+    if isinstance(part, Text):
+        return part
+    if isinstance(part, ToolCall):
+        if not isinstance(part.name, str) or not part.name.strip():
+            raise ExperienceError("a tool call has no name.")
+        part = part._replace(name=arguments.text("tool's name", part.name))
+    return part._replace(id=encodable(str(part.id)) if part.id else None)
 
 
 def unless_failed(failed: object) -> bool | None:
@@ -35,17 +53,17 @@ def text_of(content: object) -> str:
     if isinstance(content, list):
         return "\n".join(filter(None, map(text_of, content)))
     if isinstance(content, dict):
-        is_reasoning = content.get("thought") or content.get("type") in (
-            "thinking",
-            "reasoning",
-            "reasoning_text",
-        )
-        is_text = (
-            "text" in (content.get("type"), content.get("kind")) or content.get("kind") == "text-content"
-        )
+        is_reasoning = content.get("thought") or content.get("type") in _REASONING
+        is_text = content.get("type") == "text" or content.get("kind") in ("text", "text-content")
         text = content.get("text") or content.get("refusal") or (is_text and content.get("content"))
         return text if isinstance(text, str) and not is_reasoning else ""
     return content if isinstance(content, str) else ""
+
+
+def text_in(fields: object, key: str) -> str:
+    """A field that should be text; empty if it is anything else."""
+    value = fields.get(key) if isinstance(fields, dict) else None
+    return encodable(value).strip() if isinstance(value, str) else ""
 
 
 def first_of(fields: dict[str, Any], *keys: str) -> Any:

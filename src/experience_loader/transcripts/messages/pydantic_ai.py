@@ -29,9 +29,8 @@ def parts(message: dict[str, Any]) -> Iterator[Part]:
         elif kind.endswith("tool-call"):
             yield ToolCall(name, _arguments(part.get("args")), call_id)
         elif kind.endswith("tool-return"):
-            yield ToolResult(
-                call_id, content, unless_failed(part.get("outcome") not in (None, "success")), name
-            )
+            failed = part.get("outcome") not in (None, "success")
+            yield ToolResult(call_id, content, unless_failed(failed), name)
         elif kind == "retry-prompt" and name:  # With no tool named, it rejects the model's final answer.
             yield ToolResult(call_id, content, False, name)
 

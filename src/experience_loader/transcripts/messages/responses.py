@@ -6,21 +6,10 @@ from typing import Any
 from experience_loader.transcripts.messages.parts import Part, ToolCall, ToolResult, first_of, unless_failed
 
 _SILENT = (
-    "reasoning",
-    "item_reference",
-    "compaction",
-    "mcp_list_tools",
-    "mcp_approval_request",
-    "mcp_approval_response",
+    "reasoning item_reference compaction mcp_list_tools mcp_approval_request mcp_approval_response".split()
 )
 # These run at the provider, so the one item holds the call and its result.
-_HOSTED = (
-    "mcp_call",
-    "web_search_call",
-    "file_search_call",
-    "code_interpreter_call",
-    "image_generation_call",
-)
+_HOSTED = "mcp_call web_search_call file_search_call code_interpreter_call image_generation_call".split()
 _RESULTS = ("_call_output", "function_call_result", "tool_search_output")
 
 
@@ -42,8 +31,7 @@ def parts(item: dict[str, Any]) -> Iterator[Part]:
         yield ToolResult(call_id, output, ok)
     elif kind not in _SILENT:
         name = item.get("name") if kind == "function_call" else item.get("name") or kind.removesuffix("_call")
-        yield ToolCall(
-            name, first_of(item, "arguments", "input", "action", "operation", "queries", "code"), call_id
-        )
+        args = first_of(item, "arguments", "input", "action", "operation", "queries", "code")
+        yield ToolCall(name, args, call_id)
         if kind in _HOSTED:
             yield ToolResult(call_id, first_of(item, "error", "output", "results", "outputs"), ok)

@@ -6,28 +6,30 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from experience_loader.transcripts.conversation import Conversation
+from experience_loader.transcripts.faults import Faults
 from experience_loader.transcripts.messages.parts import Part
 from experience_loader.transcripts.traces.conventions import ModelCall, ToolRun, activity_of, session_of
-from experience_loader.transcripts.traces.spans import parse_span, raw_spans
+from experience_loader.transcripts.traces.spans import Span, parse_span, raw_spans
 from experience_loader.transcripts.traces.timeline import Timed, conversation_of
 
 NAME = "OpenTelemetry spans"
+
+_MOST_ANCESTORS = 200
 
 
 def recognises(value: Any) -> bool:
     return any(raw_spans(value))
 
 
-def read(values: Iterable[Any], name: str) -> Iterator[Conversation]:
+def read(values: Iterable[Any], name: str, faults: Faults) -> Iterator[Conversation]:
     """A trace's spans can stand anywhere in the file, so their messages are kept until its end."""
     traces: dict[str, _Trace] = defaultdict(_Trace)
     texts: dict[Part, Part] = {}
-    for span in (parse_span(raw) for value in values for raw in raw_spans(value)):
-        trace = traces[span.trace]
-        trace.parents[span.id] = span.parent
-        trace.session = trace.session or session_of(span)
-        if activity := activity_of(span):
-            trace.activities[span.id] = Timed(span.start, span.end, _shared(activity, texts), False)
+    for value in values:
+        for number, raw in enumerate(raw_spans(value), 1):
+            with faults.skipping(NAME, "" if raw is value else f"span {number}"):
+                span = parse_span(raw)
+                traces[span.trace].add(span, texts)
     sessions: dict[str, list[Timed]] = defaultdict(list)
     for trace_id, trace in traces.items():
         sessions[trace.session or trace_id] += trace.distinct_activities()
@@ -51,6 +53,12 @@ class _Trace:
     parents: dict[str, str] = field(default_factory=dict)
     activities: dict[str, Timed] = field(default_factory=dict)
 
+    def add(self, span: Span, texts: dict[Part, Part]) -> None:
+        self.parents[span.id] = span.parent
+        self.session = self.session or session_of(span)
+        if activity := activity_of(span):
+            self.activities[span.id] = Timed(span.start, span.end, _shared(activity, texts), False)
+
     def distinct_activities(self) -> list[Timed]:
         """An agent, its framework and its client may each record the same call, one span inside the other."""
         repeats: set[str] = set()
@@ -72,7 +80,9 @@ class _Trace:
     def _ancestors(self, span_id: str) -> Iterator[str]:
         """Those that record an activity, the nearest first."""
         visited = {span_id}
-        while (span_id := self.parents.get(span_id, span_id)) not in visited:
+        while (span_id := self.parents.get(span_id, span_id)) not in visited and len(
+            visited
+        ) <= _MOST_ANCESTORS:
             visited.add(span_id)
             if span_id in self.activities:
                 yield span_id

@@ -3,16 +3,18 @@
 from typing import Any, NamedTuple
 
 from experience_loader.transcripts.messages import parts_of
-from experience_loader.transcripts.messages.parts import Part, Text, ToolCall, first_of, text_of
+from experience_loader.transcripts.messages.parts import Part, Text, ToolCall, checked, first_of, text_of
 from experience_loader.transcripts.traces.spans import Span
 from experience_loader.values import parse_if_json
 
+_SPAN_KIND = ("gen_ai.operation.name", "openinference.span.kind", "traceloop.span.kind")
 _TOOL_NAME = ("gen_ai.tool.name", "tool.name", "traceloop.entity.name", "ai.toolCall.name")
 _TOOL_ID = ("gen_ai.tool.call.id", "tool.id", "tool_call.id", "ai.toolCall.id")
 _TOOL_INPUT = """gen_ai.tool.call.arguments gcp.vertex.agent.tool_call_args tool_arguments gen_ai.tool.input
     ai.toolCall.args traceloop.entity.input input.value""".split()
 _TOOL_OUTPUT = """gen_ai.tool.call.result gcp.vertex.agent.tool_response tool_response gen_ai.tool.output
     ai.toolCall.result traceloop.entity.output output.value""".split()
+_BLOCK_KEYS = {"type", "text", "toolUse", "toolResult", "reasoningContent"}
 
 
 class ModelCall(NamedTuple):
@@ -33,10 +35,7 @@ def session_of(span: Span) -> str | None:
 
 def activity_of(span: Span) -> ModelCall | ToolRun | None:
     attributes = span.attributes
-    kinds = [
-        attributes.get(key)
-        for key in ("gen_ai.operation.name", "openinference.span.kind", "traceloop.span.kind")
-    ]
+    kinds = [attributes.get(key) for key in _SPAN_KIND]
     is_tool = any(str(kind).lower() in ("execute_tool", "tool") for kind in kinds)
     if is_tool or (not any(kinds) and first_of(attributes, "gen_ai.tool.name", "ai.toolCall.name")):
         return _tool_run(span)
@@ -54,9 +53,8 @@ def _tool_run(span: Span) -> ToolRun | None:
     if name.startswith("(merged"):  # ADK sums up parallel calls in one more span.
         return None
     args = _parsed(first_of(attributes, *_TOOL_INPUT) or events.get("gen_ai.tool.message", {}).get("content"))
-    if (
-        isinstance(args, dict) and {"args", "kwargs"} <= args.keys()
-    ):  # A Python call, recorded as it was made.
+    # A Python call, recorded as it was made.
+    if isinstance(args, dict) and {"args", "kwargs"} <= args.keys():
         args = args["kwargs"] or next(iter(args["args"]), None)
     result = first_of(attributes, *_TOOL_OUTPUT)
     failed = span.error is not None
@@ -65,7 +63,7 @@ def _tool_run(span: Span) -> ToolRun | None:
         inner = first_of(wrapped, "data", "kwargs") or wrapped
         if isinstance(inner, dict) and {"content", "tool_call_id"} <= inner.keys():
             result, failed = inner["content"], failed or inner.get("status") == "error"
-    call = ToolCall(name, args, first_of(attributes, *_TOOL_ID))
+    call = checked(ToolCall(name, args, first_of(attributes, *_TOOL_ID)))
     return ToolRun(call, span.error if result is None else result, failed)
 
 
@@ -79,14 +77,19 @@ def _messages(span: Span) -> tuple[list[Any], list[Any]]:
         (_json_list(attributes, "gen_ai.prompt"), _json_list(attributes, "gen_ai.completion")),
         (_json_list(attributes, "pydantic_ai.all_messages"), []),
         _from_events(span),
+        _from_adk(attributes),
     ):
         if history or reply:
             return history, reply
-    request, response = (
-        _parsed(attributes.get(f"gcp.vertex.agent.llm_{side}")) for side in ("request", "response")
-    )
-    content = response.get("content") if isinstance(response, dict) else None
-    return request.get("contents") or [] if isinstance(request, dict) else [], [content] if content else []
+    return [], []
+
+
+def _from_adk(attributes: dict[str, Any]) -> tuple[list[Any], list[Any]]:
+    request = _parsed(attributes.get("gcp.vertex.agent.llm_request"))
+    response = _parsed(attributes.get("gcp.vertex.agent.llm_response"))
+    history = request.get("contents") if isinstance(request, dict) else None
+    reply = response.get("content") if isinstance(response, dict) else None
+    return history or [], [reply] if reply else []
 
 
 def _parsed(value: Any) -> Any:
@@ -123,9 +126,7 @@ def _with_lists(node: Any) -> Any:
 def _as_chat(message: dict[str, Any]) -> dict[str, Any]:
     if name := message.get("function_call_name"):
         message["function_call"] = {"name": name, "arguments": message.get("function_call_arguments_json")}
-    if message.get("role") == "tool-response" or (
-        message.get("tool_call_id") and message.get("role") == "user"
-    ):
+    if message.get("role") in ("tool-response", "user"):
         message["role"] = "tool" if message.get("tool_call_id") else "user"
     content = first_of(message, "content", "contents")
     return message | {"content": content if message.get("role") == "tool" else _blocks(content)}
@@ -134,11 +135,11 @@ def _as_chat(message: dict[str, Any]) -> dict[str, Any]:
 def _blocks(content: Any) -> Any:
     """Attributes are strings, so content blocks come as JSON."""
     parsed = _parsed(content)
-    keys = {"type", "text", "toolUse", "toolResult", "reasoningContent"}
-    is_blocks = isinstance(parsed, list) and all(
-        isinstance(b, dict) and not keys.isdisjoint(b) for b in parsed
-    )
-    return parsed if is_blocks else content
+    return parsed if isinstance(parsed, list) and all(map(_is_block, parsed)) else content
+
+
+def _is_block(value: Any) -> bool:
+    return isinstance(value, dict) and not _BLOCK_KEYS.isdisjoint(value)
 
 
 def _from_events(span: Span) -> tuple[list[Any], list[Any]]:
@@ -148,13 +149,9 @@ def _from_events(span: Span) -> tuple[list[Any], list[Any]]:
     for name, fields in span.events + listed:
         if name == "gen_ai.choice":
             message = _parsed(fields.get("message"))
-            reply.append(
-                message if isinstance(message, dict) else {"content": _blocks(fields.get("message"))}
-            )
+            content = _blocks(fields.get("message"))
+            reply.append(message if isinstance(message, dict) else {"content": content})
         elif name.startswith("gen_ai.") and name.endswith(".message"):
-            calls = _parsed(fields.get("tool_calls"))
-            history.append(
-                fields
-                | {"role": name.split(".")[1], "content": _blocks(fields.get("content")), "tool_calls": calls}
-            )
+            content, calls = _blocks(fields.get("content")), _parsed(fields.get("tool_calls"))
+            history.append(fields | {"role": name.split(".")[1], "content": content, "tool_calls": calls})
     return history, reply

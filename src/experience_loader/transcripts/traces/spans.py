@@ -10,7 +10,8 @@ from experience_loader.transcripts.messages.parts import first_of
 _CONTAINERS = """resourceSpans resource_spans batches scopeSpans scope_spans instrumentationLibrarySpans
     instrumentation_library_spans spans traces trace data""".split()
 _IDS = ("spanId", "span_id", "spanID", "context.span_id")
-_NANOSECONDS = 10**9
+_COLUMN = "attributes."
+_DATA_KEYS = (".arguments", ".result", ".value", "put.messages", ".content")
 
 
 class Span(NamedTuple):
@@ -42,9 +43,8 @@ def parse_span(raw: dict[str, Any]) -> Span:
     fields = _context(raw) | raw
     attributes = _attributes(first_of(raw, "attributes", "tags"))
     # A data frame's export has a column for each attribute.
-    attributes |= _attributes(
-        {key[11:]: value for key, value in raw.items() if key.startswith("attributes.")}
-    )
+    columns = {key.removeprefix(_COLUMN): value for key, value in raw.items() if key.startswith(_COLUMN)}
+    attributes |= _attributes(columns)
     if raw.get("span_kind"):
         attributes.setdefault("openinference.span.kind", raw["span_kind"])
     events = [
@@ -81,9 +81,7 @@ def _attributes(given: Any) -> dict[str, Any]:
 
 def _flattened(value: Any, key: str) -> Iterator[tuple[str, Any]]:
     """Phoenix nests what the others write as dotted keys. A value that is data stays whole."""
-    is_data = (
-        key.endswith((".arguments", ".result", ".value", "put.messages", ".content")) or key == "content"
-    )
+    is_data = key.endswith(_DATA_KEYS) or key == "content"
     if isinstance(value, dict | list) and not is_data:
         for name, inner in value.items() if isinstance(value, dict) else enumerate(value):
             yield from _flattened(inner, f"{key}.{name}" if key else str(name))
@@ -118,15 +116,10 @@ def _error(
     raw: dict[str, Any], attributes: dict[str, Any], events: list[tuple[str, dict[str, Any]]]
 ) -> str | None:
     status = raw["status"] if isinstance(raw.get("status"), dict) else {"code": raw.get("status")}
-    code = (
-        first_of(status, "code", "status_code")
-        or raw.get("status_code")
-        or attributes.get("otel.status_code")
-    )
-    flagged = attributes.get("error.type") or "error" in (
-        attributes.get("gen_ai.tool.status"),
-        attributes.get("tool.status"),
-    )
+    code = first_of(status, "code", "status_code") or raw.get("status_code")
+    code = code or attributes.get("otel.status_code")
+    tool_statuses = attributes.get("gen_ai.tool.status"), attributes.get("tool.status")
+    flagged = attributes.get("error.type") or "error" in tool_statuses
     if not (code == 2 or "ERROR" in str(code).upper() or flagged):
         return None
     raised = next((fields.get("exception.message") for name, fields in events if name == "exception"), None)

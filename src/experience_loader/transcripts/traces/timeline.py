@@ -2,11 +2,11 @@
 
 import json
 import re
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from typing import NamedTuple
 
 from experience_loader import arguments
-from experience_loader.transcripts.conversation import Call, Conversation
+from experience_loader.transcripts.conversation import MOST_UNANSWERED, Call, Conversation
 from experience_loader.transcripts.injected import users_words
 from experience_loader.transcripts.messages.parts import Part, Text, ToolCall, ToolResult, unless_failed
 from experience_loader.transcripts.traces.conventions import ModelCall, ToolRun
@@ -46,7 +46,7 @@ def conversation_of(name: str, activities: list[Timed]) -> Conversation:
 
 def _signature(call: ToolCall) -> tuple[str, str]:
     """Ids differ between a reply and the history that repeats it, and tool spans often have none."""
-    return str(call.name), json.dumps(arguments.call_arguments(call.args), sort_keys=True, default=str)
+    return call.name, json.dumps(arguments.call_arguments(call.args), sort_keys=True, default=str)
 
 
 class _Timeline:
@@ -55,7 +55,7 @@ class _Timeline:
         self._said: Counter[Text] = Counter()
         self._calls: dict[tuple[str, str], list[Call]] = defaultdict(list)
         self._by_id: dict[str, Call] = {}
-        self._not_run: list[Call] = []
+        self._not_run: deque[Call] = deque(maxlen=MOST_UNANSWERED)
         self._ran: list[Call] = []
         self._turn = 0
 
@@ -81,7 +81,8 @@ class _Timeline:
         named = [call for call in self._not_run if call.tool == run.name]
         latest = [call for call in named if call.message == named[-1].message]
         same_id = [call for call in self._not_run if run.id and call.call_id == run.id]
-        same_args = [call for call in latest if call in self._calls[_signature(run)]]
+        alike = self._calls[_signature(run)][-MOST_UNANSWERED:]
+        same_args = [call for call in latest if call in alike]
         if call := next(iter(same_id or same_args or latest), None):
             self._not_run.remove(call)
         else:
@@ -106,16 +107,15 @@ class _Timeline:
     def _add_history(self, history: list[list[Part]], delegated: bool) -> None:
         """The third "yes" in a history is new if only two have been seen, and so it is with calls."""
         counted: Counter[object] = Counter()
-        asked: list[tuple[ToolCall, Call]] = []
+        asked: deque[tuple[ToolCall, Call]] = deque(maxlen=MOST_UNANSWERED)
         previous = ""
         for message in history:
             self._turn += 1
             for number, part in enumerate(message):
                 if isinstance(part, ToolCall):
                     counted[signature := _signature(part)] += 1
-                    asked.append(
-                        (part, self._known(part, counted[signature]) or self._new_call(part, number))
-                    )
+                    call = self._known(part, counted[signature]) or self._new_call(part, number)
+                    asked.append((part, call))
                 elif isinstance(part, ToolResult):
                     self._add_result(part, asked)
                 else:
@@ -132,7 +132,7 @@ class _Timeline:
             return by_id
         return same[occurrence - 1] if occurrence <= len(same) else None
 
-    def _add_result(self, result: ToolResult, asked: list[tuple[ToolCall, Call]]) -> None:
+    def _add_result(self, result: ToolResult, asked: deque[tuple[ToolCall, Call]]) -> None:
         fitting = [pair for pair in asked if result.id and pair[0].id == result.id]
         fitting = fitting or [pair for pair in asked if not result.id and result.name in (None, pair[0].name)]
         if fitting:
@@ -147,11 +147,9 @@ class _Timeline:
         elif role == "assistant":
             self.conversation.say("" if "Calling tools:\n[" in text else text, by_user=False)
         elif _OBSERVATION.match(text):
+            result, ok = text.removeprefix("Observation:").strip(), unless_failed("Error:\n" in text[:100])
             for call in self._not_run:
                 if call.call_id and call.call_id in previous:
-                    failed = "Error:\n" in text[:100]
-                    self.conversation.answer_call(
-                        call, text.removeprefix("Observation:").strip(), unless_failed(failed)
-                    )
+                    self.conversation.answer_call(call, result, ok)
         else:
             self.conversation.say(users_words(text), by_user=not delegated)

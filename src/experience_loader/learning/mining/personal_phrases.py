@@ -1,0 +1,90 @@
+"""Names, addresses and birth dates in running text, told by their form or by a cue such as "my name is"."""
+
+import re
+from collections.abc import Container
+
+CAPITALISED = r"[A-ZÀ-ÞА-Я][a-zß-ÿа-я]+(?:[-'’]?[A-Z][a-z]+)?"
+_PATTERNS = (
+    (
+        re.compile(
+            r"\b\d{1,5},? (?:[A-Z\d][\w.]* ){1,4}(?:Street|St|Avenue|Ave|Road|Rd|Drive|Dr|Lane|Ln|Boulevard"
+            r"|Blvd|Way|Court"
+            r"|Ct|Place|Terrace|Parkway|Square)\b(?:,? (?:Suite|Apt\.?|Apartment|Unit|Flat) ?\w+)?"
+            r"|\b(?:Suite|Apt\.?|Apartment) #?\d+\w?|\b\w+(?:straße|strasse|weg|platz|gasse) \d+\w?"
+            r"|\b\d{1,4},? (?:rue|avenue|boulevard) [^,.\n]{3,30}|\b(?:Calle|Avenida|Rua|Via) [^,.\n\d]{3,30},? ?\d+"
+            r"|(?:(?<=\b[A-Z]{2} )|(?<=\b[A-Z]{2}, ))\d{5}\b|〒?\b\d{3}-\d{4}\b"
+            r"|[\u4e00-\u9fff]{2,3}[都道府県省市][\u4e00-\u9fff]{1,12}[区市町村路街][\u4e00-\u9fff]{0,8}\d[\d丁目番地号號室楼-]*"
+        ),
+        "{address}",
+    ),
+    (re.compile(r"(?P<cue>(?i:\b(?:zip|postal|post) ?(?:code)?(?: is)?\W{1,3}))\d[\d-]{3,9}"), "{address}"),
+    (
+        re.compile(
+            r"(?P<cue>(?i:\b(?:born(?: on)?|birth(?:day|date)?|dob)(?: is)?\W{1,3}))"
+            r"(?:\d[\d/.-]{5,9}|\w+ \w+,? \d{4})"
+        ),
+        "{detail}",
+    ),
+    (
+        re.compile(
+            r"(?P<cue>\b(?i:name(?: is|['’]s|:)?|named|this is|I am|I['’]m|Mrs?\.?|Ms\.?|Dr\.?|friend|wife"
+            r"|husband|son|daughter"
+            r"|mother|father|sister|brother|partner|colleague|companion|passenger|customer|dear|regards|Herrn?|Frau"
+            r"|heiße|Name ist|ich bin|m['’]appelle|je suis|llamo|soy|nombre es|chiamo|nome é|зовут),? )"
+            rf"{CAPITALISED}(?: {CAPITALISED}){{0,2}}\b(?! (?:member|customer|card))"
+        ),
+        "{name}",
+    ),
+    (
+        re.compile(
+            r"(?P<cue>我叫|名字[是叫]|姓名[是：:]|名前は)[^\W\d_は-んで]{2,5}"
+            r"|[\u4e00-\u9fff\u30a0-\u30ff]{1,6}(?<!客)(?<![皆仕同模多])(?=さん|様|と申します)"
+            r"|[\u4e00-\u9fff]{1,2}(?=先生|女士|小姐)"
+        ),
+        "{name}",
+    ),
+    (
+        # "I am" is followed by a name only if a common surname starts it and the clause ends with it.
+        re.compile(
+            r"(?P<cue>我是|^|(?<=[。、！]))(?:(?<=我是)[王李张張刘劉陈陳杨楊黄黃赵趙吴吳周徐孙孫马馬朱胡郭何林罗羅高郑鄭梁谢謝宋唐许許韩韓冯邓曹彭曾"
+            r"肖田董袁潘蒋蔡余杜叶程苏魏吕丁沈姚卢姜崔钟谭陆汪范廖贾夏][\u4e00-\u9fff]{1,2}(?=[，。,.！! ]|$)"
+            r"|(?:佐藤|鈴木|高橋|田中|伊藤|渡辺|山本|中村|小林|加藤|吉田|山田|佐々木|山口|松本|井上|木村|斎藤|清水|山崎|池田|橋本|阿部|石川)"
+            r" ?[\u4e00-\u9fff]{0,3}(?=です))"
+        ),
+        "{name}",
+    ),
+)
+_PAIR = re.compile(
+    rf"(?<=[a-z,] )(?<!\bfrom )(?<!\bin )(?<!\bat )(?<!\bthe )(?<!\bmy )(?<!\ba ){CAPITALISED}(?: {CAPITALISED})+\b"
+)
+# A capitalised word where a person would stand: "for Kevin", "since Anya and Noah are", "Kevin's".
+_LONE = re.compile(
+    rf"(?:(?<=\bfor )|(?<=\bwith )|(?<=\bremove )|(?<=\badd )|(?<=\bpay )|(?<=\{{name\}} and ))"
+    rf"(?!(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec|\w+day))(?![A-Z]\w+[A-Z]){CAPITALISED}\b(?! [A-Z])"
+    rf"|(?<=[a-z] ){CAPITALISED}(?=['’]s\b| and \{{name\}})"
+)
+_GERMAN = re.compile(r"\b(?:ich|bitte|meine?[nmr]?|möchte|und)\b", re.IGNORECASE)
+_PLACE_WORDS = re.compile(r"(?:New|San|Los|Las|Santa|Saint|North|South|East|West|United|Hong|Salt|Fort) ")
+_REPEATED = re.compile(rf"(\{{name\}})(?: ?\1| {CAPITALISED})+|(\{{address\}})(?:,? ?(?:\2|\{{city\}}))+")
+
+
+def hide_cued(text: str) -> str:
+    for pattern, placeholder in _PATTERNS:
+        text = pattern.sub(rf"\g<cue>{placeholder}" if pattern.groups else placeholder, text)
+    return text
+
+
+def hide_capitalised(text: str, things: Container[str]) -> str:
+    """Takes capitals alone for a name, unless it is a place's or, in lower case, among `things`."""
+    if _GERMAN.search(text):  # There, every noun has a capital.
+        return text
+
+    def hidden(pair: re.Match[str]) -> str:
+        return pair[0] if pair[0].casefold() in things or _PLACE_WORDS.match(pair[0]) else "{name}"
+
+    return _LONE.sub("{name}", _PAIR.sub(hidden, text))
+
+
+def merge_placeholders(text: str) -> str:
+    """A first and a last name are one `{name}`, and a street and its city one `{address}`."""
+    return _REPEATED.sub(r"\1\2", text)

@@ -1,0 +1,50 @@
+"""What is malformed in a file costs only its own line, span or conversation."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from experience_loader.errors import ExperienceError
+from experience_loader.format.text import encodable, shorten
+from experience_loader.transcripts.files import Record
+
+
+class Faults:
+    """The readers take a record to have its format's shape, and this catches what happens when it has not."""
+
+    def __init__(self, path: Path) -> None:
+        self.count = 0
+        self.first = ""
+        self._path = path
+        self._place = ""
+
+    def following(self, records: Iterable[Record]) -> Iterator[Any]:
+        """The values. A fault is put down to the one that was last handed out."""
+        for self._place, value in records:
+            yield value
+
+    def add(self, complaint: str, *parts: str) -> None:
+        self.count += 1
+        place = ", ".join(filter(None, (self._place, *parts)))
+        self.first = self.first or f"{self._path}: {encodable(place)} {encodable(complaint)}"
+
+    @contextmanager
+    def skipping(self, kind: str, part: str = "") -> Iterator[None]:
+        """`kind` names the format. `part`, and any note on the error, say where in the record the fault is."""
+        try:
+            yield
+        except (AttributeError, LookupError, TypeError, ValueError, OverflowError, RecursionError) as error:
+            within = getattr(error, "__notes__", ())
+            self.add(f"looks like {kind}, but is malformed: {_reason(error)}", shorten(part, 80), *within)
+
+
+def _reason(error: Exception) -> str:
+    match error:
+        case ExperienceError():
+            return str(error)
+        case KeyError():
+            return f"it lacks {shorten(str(error), 80)}."
+        case RecursionError():
+            return "it is nested too deeply."
+    return f"a value is of the wrong kind ({shorten(str(error), 120)})."

@@ -1,0 +1,23 @@
+"""One message on each line. Lines that name their conversation are sorted into it."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from experience_loader.transcripts.chats import conversation_of
+from experience_loader.transcripts.conversation import Conversation
+from experience_loader.transcripts.messages import parts_of
+from experience_loader.transcripts.messages.parts import first_of
+
+
+class MessageLines:
+    def __init__(self, name: str) -> None:
+        self._current = name
+        self._groups: dict[str, list[Any]] = {}
+
+    def add(self, message: dict[str, Any]) -> None:
+        self._current = str(first_of(message, "session_id", "thread_id", "conversation_id") or self._current)
+        parts_of(message)  # A fault has to show while its line is known.
+        self._groups.setdefault(self._current, []).append(message)
+
+    def conversations(self) -> Iterator[Conversation]:
+        return (conversation_of(group, name) for name, group in self._groups.items())

@@ -1,0 +1,71 @@
+"""A file as a stream of text, unpacked if it is gzipped."""
+
+import gzip
+import io
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from experience_loader.errors import ExperienceError
+from experience_loader.format.text import encoding_of
+
+Warn = Callable[[str], None]
+Advance = Callable[[int], object]
+"""Is told how many more bytes of the file are done."""
+
+GZIP_MARK = b"\x1f\x8b"
+
+
+@contextmanager
+def open_text(path: Path, warn: Warn, advance: Advance | None = None) -> Iterator[io.TextIOWrapper]:
+    """Bytes that are not UTF-8 come out as lone surrogates, so that the caller can skip only their line."""
+    try:
+        with path.open("rb") as file:
+            data = io.BufferedReader(_Tap(file.read, advance))
+            if data.peek(2).startswith(GZIP_MARK):
+                data = io.BufferedReader(_Tap(_unpacker(gzip.GzipFile(fileobj=data), path, warn)))
+            encoding = encoding_of(data.peek(400)[:400])
+            yield io.TextIOWrapper(data, encoding, "surrogateescape" if "8" in encoding else "replace")
+    except OSError as error:
+        raise ExperienceError(f"{path} cannot be read: {error.strerror}.") from None
+    except MemoryError:
+        raise ExperienceError(f"{path} does not fit in memory. Split it, or save it as JSON Lines.") from None
+
+
+def _unpacker(archive: gzip.GzipFile, path: Path, warn: Warn) -> Callable[[int], bytes]:
+    unpacked = 0
+
+    def read(size: int) -> bytes:
+        nonlocal unpacked
+        try:
+            data = b"" if archive.closed else archive.read1(size)
+        except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+            if not unpacked:
+                raise ExperienceError(f"{path} is a damaged gzip file: {error}.") from None
+            fault = "cut short" if isinstance(error, EOFError) else f"damaged ({error})"
+            warn(f"{path}: the gzip data is {fault}, so only its first {unpacked:,} bytes were read.")
+            archive.close()
+            return b""
+        unpacked += len(data)
+        return data
+
+    return read
+
+
+class _Tap(io.RawIOBase):
+    """A stream made of a `read` function, which reports how much has passed. Pipes cannot `tell`."""
+
+    def __init__(self, read: Callable[[int], bytes], advance: Advance | None = None) -> None:
+        self._read, self._advance = read, advance
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._read(len(buffer))
+        buffer[: len(data)] = data
+        if self._advance:
+            self._advance(len(data))
+        return len(data)
