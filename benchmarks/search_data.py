@@ -3,9 +3,11 @@
 import argparse
 import json
 import os
+import random
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import permutations
 from pathlib import Path
 from typing import NamedTuple
 
@@ -28,6 +30,21 @@ def parser(description: str) -> argparse.ArgumentParser:
 def read_examples(data: Path, name: str) -> list[Example]:
     with (data / "intents" / f"{name}.jsonl").open(encoding="utf-8") as lines:
         return [Example(**json.loads(line)) for line in lines]
+
+
+def distinct_cases(data: Path, size: int) -> list[Example]:
+    """Banking77's ten for each intent; else its training texts, and past those, pairs of short ones."""
+    if size == 770:
+        return read_examples(data, "banking77/cases")
+    intents = {" ".join(text.split()): intent for text, intent in read_examples(data, "banking77/more")}
+    pairs = {}
+    for intent in sorted(set(intents.values())):
+        texts = sorted((text for text in intents if intents[text] == intent), key=len)
+        pairs |= {" ".join(pair): intent for pair in permutations(texts[: len(texts) // 2], 2)}
+    chance = random.Random(0)
+    cases = chance.sample(list(intents.items()), min(size, len(intents)))
+    cases += chance.sample([pair for pair in pairs.items() if pair[0] not in intents], size - len(cases))
+    return [Example(*case) for case in cases]
 
 
 @contextmanager
