@@ -220,3 +220,16 @@ def test_a_check_belongs_to_the_marker_of_its_own_sentence():
     experience = parse_experience("e", f"## Situation\n- It.\n- Tools: t\n## Approach\n- {line}".encode())
     assert [(c.check, c.reason) for c in experience.clauses[1:]] == [("x.b", "a. b"), ("x.c", "a. b")]
     assert [problem.message for problem in experience.problems] == ["A check has no effect here."]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("\nformat\xa0= 1", r"Line 2 has '\\xa0'"),
+        ("[tools]\nwrites = [“a”]", "Line 2 has '“'"),
+        ('[records.a]\ntools = "b"\ntext_field = ""', "text_field must be one field name"),
+    ],
+)
+def test_a_slip_in_the_settings_is_named(text, cause):
+    with pytest.raises(ExperienceError, match=cause):
+        parse_settings(text.encode())

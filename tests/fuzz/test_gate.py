@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from experience_loader import ExperienceError, Library
 from experience_loader.events import Called, decode_event, encode_event
 from experience_loader.format.settings import Settings
-from experience_loader.gate.cel.compiler import LOOPS
 from experience_loader.gate.cel.functions import FUNCTIONS
+from experience_loader.gate.cel.loops import LOOPS
 from experience_loader.gate.checks import Budget, Check
 from experience_loader.gate.coding import translate_call
 from experience_loader.gate.evidence import describe_values

@@ -12,6 +12,7 @@ FILE = "library.toml"
 FORMAT = 1
 # tomllib takes quadratic time and memory on a key of many parts.
 _ENDLESS_KEY = regex(r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){20}""")
+_LOOK_ALIKE = regex(r"[\xa0\u3000“”‘’＂＝，［］]")
 
 Mode = Literal["observe", "advise", "enforce"]
 MODES: tuple[Mode, ...] = get_args(Mode)
@@ -51,13 +52,25 @@ def parse_settings(data: bytes) -> Settings:
         # Most libraries set nothing, and a hook would feel the import.
         if all(row in ("", f"format = {FORMAT}") or row[0] == "#" for row in text.split("\n")):
             return Settings()
-        if _ENDLESS_KEY.search(text):
-            raise ExperienceError("A key has more than 20 dotted parts.")
-        import tomllib
-
-        return _settings(tomllib.loads(text))
+        return _settings(_toml(text))
     except (ValueError, RecursionError) as error:
         raise ExperienceError(f"{FILE}: {error}") from None
+
+
+def _toml(text: str) -> dict[str, Any]:
+    import tomllib
+
+    if _ENDLESS_KEY.search(text):
+        raise ExperienceError("A key has more than 20 dotted parts.")
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        if not (found := _LOOK_ALIKE.search(text)):
+            raise
+        line = text.count("\n", 0, found.start()) + 1
+        raise ExperienceError(
+            f"{error}. Line {line} has {found[0]!r}; TOML needs plain spaces, quotes and punctuation."
+        ) from None
 
 
 def _settings(given: dict[str, Any]) -> Settings:
@@ -95,7 +108,7 @@ def _record_kind(name: str, given: object) -> RecordKind:
     text_field = kind.get("text_field")
     if not key:
         raise ExperienceError(f"records.{name}.key must name at least one field.")
-    if text_field is not None and not (isinstance(text_field, str) and tools):
+    if text_field is not None and not (isinstance(text_field, str) and text_field and tools):
         raise ExperienceError(f"records.{name}.text_field must be one field name, and needs `tools`.")
     return RecordKind(name, key, tools, text_field)
 
