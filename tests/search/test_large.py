@@ -20,7 +20,6 @@ TOPICS = {
 @pytest.fixture
 def many(empty, monkeypatch):
     monkeypatch.setattr(blocks, "USUAL_SIZE", 8)
-    monkeypatch.setattr(ngrams, "TEXTS_AT_ONCE", 50)
     chance = random.Random(0)
     for topic, words in TOPICS.items():
         empty.experience(topic)

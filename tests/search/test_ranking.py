@@ -3,7 +3,7 @@ import unicodedata
 import numpy as np
 import pytest
 
-from experience_loader.search import ngrams
+from experience_loader.search import blocks, ngrams
 from experience_loader.search.cache import Cache
 from experience_loader.search.ngrams import NgramIndex
 from experience_loader.search.ranker import NEIGHBOURS
@@ -50,7 +50,12 @@ def test_weak_tells_unrelated_queries_from_related_ones(desk, either_way):
 
 def test_the_model_finds_across_languages(desk, real_model):
     searcher = desk.searcher()
-    for query in ("我的会员卡丢了", "会員カードをなくしました"):
+    for query in (
+        "我的会员卡丢了",
+        "会員カードをなくしました",
+        "Ich habe meinen Ausweis verloren",
+        "Kartımı kaybettim",
+    ):
         matches = searcher.find(query, 1)
         assert (matches.hits[0].experiences, matches.weak, matches.notes) == (("card",), False, [])
 
@@ -150,13 +155,13 @@ def test_chinese_and_japanese_need_no_model(desk):
 @pytest.mark.parametrize("small", [0, 1_000_000])
 def test_ngram_cosines_agree_with_a_plain_computation(monkeypatch, small):
     monkeypatch.setattr(ngrams, "SMALL_LIBRARY", small)
-    monkeypatch.setattr(ngrams, "TEXTS_AT_ONCE", 2)
+    monkeypatch.setattr(blocks, "LARGEST_SIZE", 2)
     texts = ["pay a fine", "a fine day", "renew", "pay pay", "day"]
     sets = [{f" {t} "[i : i + n] for n in (2, 3, 4) for i in range(len(t) + 3 - n)} for t in texts]
     has = np.array([[gram in grams for gram in sorted(set.union(*sets))] for grams in sets])
     weights = has * (np.log((1 + len(texts)) / (1 + has.sum(axis=0))) + 1)
     weights /= np.linalg.norm(weights, axis=1, keepdims=True)
 
-    index = NgramIndex(texts, Cache("library", "ngrams", ngrams.VERSION))
+    index = NgramIndex(texts, Cache("library", "ngrams", "1"))
     assert index.cosines_among(np.arange(5)) == pytest.approx(weights @ weights.T, abs=1e-5)
     assert index.cosines("PAY a_fine").values == pytest.approx(weights @ weights[0], abs=1e-5)

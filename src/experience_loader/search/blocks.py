@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 from experience_loader.search.cache import digest
 
-USUAL_SIZE = 256
-LARGEST_SIZE = 1_024
+USUAL_SIZE = 1_024
+LARGEST_SIZE = 4_000  # A segment numbers its rows with 12 bits.
 
 
 def blocks_of(texts: Sequence[str]) -> list[tuple[str, slice]]:

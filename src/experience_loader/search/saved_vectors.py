@@ -35,8 +35,8 @@ class SavedVectors(NamedTuple):
             matrix = self.some([text for block in missing.values() for text in block], encoder)
             ends = np.cumsum([len(block) for block in missing.values()])
             found.update(zip(missing, np.split(matrix, ends[:-1]), strict=True))
-            for keys in batches(missing, 32):
-                self.by_block.write({key: found[key].tobytes() for key in keys})
+            for key in missing:
+                self.by_block.write({key: found[key].tobytes()})
             self.by_block.keep_only(places)
             self.by_text.keep_only(set(map(digest, texts)))
         return np.concatenate([found[key] for key, _ in blocks])

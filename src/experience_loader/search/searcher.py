@@ -7,7 +7,7 @@ from functools import partial
 
 from experience_loader.format.case import Case
 from experience_loader.format.problems import Problem
-from experience_loader.search import ngrams
+from experience_loader.search import segment
 from experience_loader.search.cache import Cache, VectorCaches
 from experience_loader.search.cases import CaseFiles
 from experience_loader.search.corpus import TEXT_CHARACTERS, Corpus, normalise
@@ -51,7 +51,7 @@ class Searcher:
         self._embedder = Embedder(
             choose_encoder(encoder), lambda maker: SavedVectors(by_text(maker), cache("matrix", maker))
         )
-        self._ngrams = cache("ngrams", ngrams.VERSION)
+        self._ngrams = cache("ngrams", segment.VERSION)
         self._cases = CaseFiles(catalog.store)
         self._listing, self._indexing = threading.Lock(), threading.Lock()
         self._corpus: Corpus | None = None
