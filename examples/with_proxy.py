@@ -11,23 +11,13 @@ from pathlib import Path
 from mcp import Client, StdioServerParameters
 
 SERVER = [sys.executable, str(Path(__file__).with_name("airline.py"))]
-PROXY = [
-    "-m",
-    "experience_loader",
-    "proxy",
-    "--library",
-    "starter:airline",
-    "--encoder",
-    "none",
-    "--",
-    *SERVER,
-]
+OPTIONS = ["--library", "starter:airline", "--encoder", "none"]
+PROXY = ["-m", "experience_loader", "proxy", *OPTIONS, "--", *SERVER]
 
 
 async def main():
-    async with Client(
-        StdioServerParameters(command=sys.executable, args=PROXY, env=dict(os.environ))
-    ) as client:
+    proxy = StdioServerParameters(command=sys.executable, args=PROXY, env=dict(os.environ))
+    async with Client(proxy) as client:
         reservation = {"reservation_id": "ABC123"}
         await client.call_tool("get_reservation_details", reservation)
         result = await client.call_tool("update_reservation_baggages", reservation | {"total_baggages": 1})

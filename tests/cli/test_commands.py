@@ -22,14 +22,16 @@ def cli(capsys, tmp_path, monkeypatch):
 
 def test_every_command_has_help(cli):
     overview = cli("--help")
+    assert "..." not in overview.partition("Options:")[2]
     for name in commands.list_commands(None):
-        assert name in overview
+        assert f"  {name} " in overview
         assert "Usage:" in cli(name, "--help")
 
 
 def test_from_an_empty_folder_to_a_search(cli, tmp_path, monkeypatch):
     cli("init")
     assert "no experiences yet" in cli("list")
+    assert "no experiences yet" in cli("search", "refund")
     cli("new", "refund an order")
     assert "exists already" in cli("new", "Refund_An_Order", exit_code=1)
     assert "library already" in cli("init", "--starter", "airline", exit_code=1)
@@ -79,6 +81,7 @@ def test_check(cli, tmp_path):
     )
     assert output.startswith("excluded for reservation 12E345")
     assert 'reservation.cabin = "basic_economy"' in output
+    assert "does not parse as JSON" in cli("check", "change_flights", "--observe", "get", "{}", '{"id": 1,}')
 
 
 def test_lint_gives_file_line_and_fix(cli, tmp_path):
@@ -90,7 +93,9 @@ def test_lint_gives_file_line_and_fix(cli, tmp_path):
         "bare": "Just advice.",
     }
     write_library(tmp_path / ".experience", experiences, {"c": case("x", "tpyo")}, '[modes]\ntyp = "enforce"')
-    problems = cli("lint", "--json", exit_code=1)["problems"]
+    report = cli("lint", "--json", exit_code=1)
+    problems = report["problems"]
+    assert report["ok"] is False
     assert [(p["file"].split("/")[-1], p["line"], p["level"]) for p in problems] == [
         ("c.md", 5, "error"),
         ("bare.md", 1, "error"),
@@ -150,7 +155,8 @@ def test_tasks(cli, tmp_path):
         (["new", "../x", "--library", "l"], "letters, digits"),
         (["new", "x", "--library", "starter:airline"], "read-only"),
         (["replay", "missing.json", "--library", "l"], "missing.json"),
-        (["serch"], "No such command"),
+        (["check", "change_flights", "--args", '{"a": 1,}', "--library", "l"], "does not parse"),
+        (["serch"], "Did you mean 'search'"),
     ],
 )
 def test_bad_input_gets_one_clear_line(tmp_path, arguments, complaint):

@@ -101,16 +101,8 @@ def main(programs, kind, *flags):
         run("git", "init", "-b", "main")
         run("git", "init", "--bare", str(home / "remote"))
         run("git", "remote", "add", "origin", str(home / "remote"))
-        run(
-            "git",
-            "-c",
-            "user.name=test",
-            "-c",
-            "user.email=test@example.com",
-            "commit",
-            "--allow-empty",
-            "-m1",
-        )
+        author = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
+        run("git", *author, "commit", "--allow-empty", "-m1")
         run("experience-loader", "init", "--starter", "coding")
         (home / ".codex/config.toml").write_text(CODEX_SETTINGS.format(url=model.url, project=project))
         client = str(Path(programs, "codex" if kind == "codex" else "claude").absolute())

@@ -9,7 +9,7 @@ import pytest
 from experience_loader.cli import main
 from experience_loader.integrations.coding import installer
 from experience_loader.integrations.coding.clients import CLIENTS, locate
-from experience_loader.integrations.coding.hook import EVENTS
+from experience_loader.integrations.coding.protocol import EVENTS
 
 REPOSITORY = Path(__file__).parents[2]
 THEIR_HOOKS = {"model": "né", "hooks": {"Stop": [{"hooks": [{"type": "command", "command": "say done"}]}]}}

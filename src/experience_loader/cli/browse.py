@@ -12,6 +12,8 @@ from experience_loader.library import Library, source_of
 from experience_loader.stores.protocol import Store
 from experience_loader.stores.shelf import Shelf
 
+_EMPTY = "The library has no experiences yet. Start one with `experience-loader new NAME`."
+
 
 @click.command("list")
 @options.library
@@ -45,7 +47,7 @@ def list_command(library: Library, as_json: bool) -> None:
         ]
         show_table(("experience", "status", "cases", "checks", "tools"), rows)
     else:
-        show("The library has no experiences yet. Start one with `experience-loader new NAME`.")
+        show(_EMPTY)
     warn_all(warnings)
 
 
@@ -83,6 +85,10 @@ def search_command(library: Library, query: tuple[str, ...], limit: int, as_json
     result = library.search(" ".join(query), limit=limit)
     if as_json:
         show_json(result.to_dict())
+        return
+    if not result.candidates and not source_of(library).catalog.shelf().experiences:
+        show(_EMPTY)
+        warn_all(result.warnings)
         return
     for candidate in result.candidates:
         case = candidate["task_signature"] or candidate["case_name"] or "(no case links this experience)"

@@ -1,9 +1,12 @@
 """`check`."""
 
+import json
+import re
+
 import click
 
 from experience_loader.cli import options
-from experience_loader.cli.output import COLOURS, show, show_json
+from experience_loader.cli.output import COLOURS, show, show_json, warn
 from experience_loader.gate.evidence import describe_values
 from experience_loader.gate.verdicts import Verdict, describe_gaps, findings_of
 from experience_loader.library import Library, uncounted
@@ -44,7 +47,7 @@ def check_command(
     """
     task = uncounted(library).task(now=now, host=options.fields("--host", host))
     for tool, given, returned in observe:
-        task.observe(tool, options.fields("--observe's ARGS", (given,)), options.text_or_file(returned))
+        task.observe(tool, options.fields("--observe's ARGS", (given,)), _result(tool, returned))
     result = task.check(
         experience,
         subject=options.fields("--subject", subject),
@@ -57,6 +60,17 @@ def check_command(
     show(str(result), colour=COLOURS[result.status], bold=True, wrap=True)
     for verdict in result.verdicts:
         _show_verdict(verdict)
+
+
+def _result(tool: str, given: str) -> str:
+    """A real tool's text may be anything. One that was typed and only nearly JSON is a slip."""
+    result = options.text_or_file(given)
+    if re.match(r"\s*(//|\[?\s*\{)", result):
+        try:
+            json.loads(result)
+        except (ValueError, RecursionError) as error:
+            warn(f"The result of {tool} is taken as text, since it does not parse as JSON: {error}.")
+    return result
 
 
 def _show_verdict(verdict: Verdict) -> None:

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import click
 
-from experience_loader.cli.output import count, show
+from experience_loader.cli.output import show
+from experience_loader.format.text import count
 from experience_loader.proposals import Edit
 from experience_loader.proposals.outlook import case_summary
 

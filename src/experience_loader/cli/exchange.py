@@ -1,17 +1,16 @@
 """`import` and `export`."""
 
-import os
 from pathlib import Path
 
 import click
 
 from experience_loader.cli import options
-from experience_loader.cli.output import count, show, show_json, warn_all
+from experience_loader.cli.output import save, show, show_json, warn_all
 from experience_loader.errors import ExperienceError
+from experience_loader.format.text import count
 from experience_loader.learning.importers import accept_imported, import_file, memories_of
 from experience_loader.learning.importers.ovpack import pack_bytes
 from experience_loader.library import Library, source_of
-from experience_loader.stores.disk import put
 
 _LINES_SHOWN = 20
 
@@ -80,7 +79,7 @@ def export_command(library: Library, file: Path, force: bool, as_json: bool) -> 
         raise ExperienceError(
             "The library has no cases or experiences to export. Proposals must be accepted first."
         )
-    put(file.absolute(), pack_bytes(memories, store.user), aside=f".{os.getpid()}.unfinished")
+    save(file, pack_bytes(memories, store.user))
     cases = sum(kind == "cases" for kind, _ in memories)
     experiences = len(memories) - cases
     warnings = (

@@ -7,8 +7,9 @@ from pathlib import Path
 import click
 
 from experience_loader.cli import options
-from experience_loader.cli.output import count, note, show, show_json, show_table, warn_all
+from experience_loader.cli.output import note, show, show_json, show_table, warn_all
 from experience_loader.errors import ExperienceError
+from experience_loader.format.text import count
 from experience_loader.learning.learn import Harvest, Learned, distinct, mine_transcripts, submit
 from experience_loader.learning.llm import questions
 from experience_loader.learning.llm.dialogue import ask_all
@@ -73,14 +74,7 @@ def learn_command(
     """
     if not files and (reflect or not (policy or add_checks)):
         raise click.UsageError("Name the transcripts to learn from: experience-loader learn FILE...")
-    endpoint = None
-    if reflect or policy or add_checks:
-        if not llm_url:
-            raise ExperienceError(
-                "This needs a model. Name its endpoint with --llm-url or EXPERIENCE_LLM_URL."
-            )
-        key = os.environ.get("EXPERIENCE_LLM_KEY", "")
-        endpoint = Endpoint(llm_url, model=llm_model or "", key=key, timeout=llm_timeout)
+    endpoint = _endpoint(llm_url, llm_model, llm_timeout) if reflect or policy or add_checks else None
     policy_text = options.text_of(policy) if policy else ""
     if policy and not policy_text.strip():
         raise ExperienceError(f"{policy} is empty.")
@@ -120,6 +114,12 @@ def learn_command(
     for failure in learned.failures:
         note(f"Failed: {failure.about}: {failure.reason}", colour="red")
     return int(bool(learned.failures))
+
+
+def _endpoint(url: str | None, model: str | None, timeout: float) -> Endpoint:
+    if not url:
+        raise ExperienceError("This needs a model. Name its endpoint with --llm-url or EXPERIENCE_LLM_URL.")
+    return Endpoint(url, model=model or "", key=os.environ.get("EXPERIENCE_LLM_KEY", ""), timeout=timeout)
 
 
 def _show_progress(text: str) -> None:

@@ -34,7 +34,8 @@ now = click.option(
 encoder = click.option(
     "--encoder",
     metavar="MODEL",
-    help="A hub id, a folder, an endpoint's URL, or none.  [env: EXPERIENCE_ENCODER]",
+    help="auto (by language), none, a hub id, a folder or an endpoint's URL.  "
+    "[default: EXPERIENCE_ENCODER, else auto]",
 )
 location = click.option(
     "--library",

@@ -1,12 +1,14 @@
 """Printing for people and for scripts."""
 
 import json
+import os
 import re
 import shutil
 import textwrap
 import unicodedata
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
+from pathlib import Path
 
 import click
 
@@ -69,8 +71,11 @@ def show_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
         show("  ".join(padded).rstrip(), bold=number == 0)
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+def save(file: Path, data: bytes) -> None:
+    """Whole or not at all. No lock is held, so each process writes under a name of its own first."""
+    from experience_loader.stores.disk import put  # Most commands write nothing.
+
+    put(file.absolute(), data, aside=f".{os.getpid()}.unfinished")
 
 
 def utc_time(seconds: float) -> str:

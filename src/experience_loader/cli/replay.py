@@ -6,17 +6,18 @@ from typing import Any
 import click
 
 from experience_loader.cli import options
-from experience_loader.cli.output import COLOURS, count, note, show, show_json, show_table, warn_all
-from experience_loader.cli.timeline import call_text, result_text, show_step
+from experience_loader.cli.output import note, save, show, show_json, show_table, warn_all
+from experience_loader.cli.timeline import replayed_entry, show_replayed
 from experience_loader.errors import ExperienceError, did_you_mean
 from experience_loader.format.settings import Mode
-from experience_loader.gate.guard import Decision, objections_of
-from experience_loader.learning.labels import Labels, read_labels
+from experience_loader.format.text import count
+from experience_loader.gate.guard import objections_of
+from experience_loader.learning.labels import read_labels
 from experience_loader.learning.replay import play, start_task
 from experience_loader.learning.report import Report, replay
 from experience_loader.library import Library
 from experience_loader.transcripts import read_conversations
-from experience_loader.transcripts.conversation import Call, Conversation, Said, Step
+from experience_loader.transcripts.conversation import Conversation
 
 _MISTAKES_SHOWN = 10
 
@@ -67,7 +68,7 @@ def replay_command(
         conversations = iter([conversation])
         labels = {place: label for place, label in labels.items() if place[0] == shown}
         steps = play(start_task(library, conversation, now=now, mode=mode), conversation)
-        timeline = [_entry(shown, step, decision, labels) for step, decision in steps]
+        timeline = [replayed_entry(shown, step, decision, labels) for step, decision in steps]
     kept = list(conversations) if html_file else None  # Otherwise they pass through one at a time.
     report = replay(library, conversations if kept is None else kept, labels=labels, now=now, mode=mode)
     report.warnings[:0] = warnings
@@ -79,7 +80,7 @@ def replay_command(
     if as_json:
         show_json(report.to_dict() | ({"timeline": timeline} if shown else {}))
     else:
-        _show_timeline(timeline)
+        show_replayed(timeline)
         _show_report(report)
     if max_right_stops is None:
         return 0
@@ -92,14 +93,9 @@ def replay_command(
 
 def _write_report(path: Path, html: bytes) -> None:
     """`--html runs/*.json` makes the first transcript the report's name, and must not cost that transcript."""
-    try:
-        if path.is_file() and path.stat().st_size and path.suffix.lower() not in (".html", ".htm"):
-            raise ExperienceError(
-                f"{path} exists and is no HTML file, so it was kept. Use --html report.html."
-            )
-        path.write_bytes(html)
-    except OSError as error:
-        raise ExperienceError(f"{path} cannot be written: {error.strerror}.") from None
+    if path.is_file() and path.stat().st_size and path.suffix.lower() not in (".html", ".htm"):
+        raise ExperienceError(f"{path} exists and is no HTML file, so it was kept. Use --html report.html.")
+    save(path, html)
     note(f"Wrote {path}. It quotes the conversations, so read it before you send it.")
 
 
@@ -114,64 +110,26 @@ def _choose(conversations: list[Conversation], wanted: str) -> Conversation:
     return by_id[wanted]
 
 
-def _entry(conversation: str, step: Step, decision: Decision | None, labels: Labels) -> dict[str, Any]:
-    if isinstance(step, Said):
-        return {"step": "user" if step.by_user else "agent", "text": step.text}
-    if not isinstance(step, Call):
-        return {"step": "result", "text": result_text(step.content)}
-    return {
-        "step": "call",
-        "text": call_text(step.tool, step.args),
-        "label": labels.get((conversation, step.message, step.number)),
-        "decision": decision and decision.to_dict(),
-    }
-
-
-def _show_timeline(timeline: list[dict[str, Any]]) -> None:
-    for entry in timeline:
-        show_step(entry["step"], entry["text"])
-        if entry.get("label"):
-            show_step("labelled", entry["label"])
-        if (decision := entry.get("decision")) and decision["action"] != "allow":
-            show_step(decision["action"], "", colour=COLOURS[decision["action"]])
-            show(decision["message"], indent=10, colour=COLOURS[decision["action"]], wrap=True)
-    if timeline:
-        show()
-
-
 def _show_report(report: Report) -> None:
     figures = report.to_dict()
+    conversations = count(figures["conversations"], "conversation")
     runs = ", ".join(f"{number} {outcome}" for outcome, number in figures["runs"].items() if number)
-    show(
-        f"{count(figures['conversations'], 'conversation')} ({runs}), {count(report.tool_calls, 'tool call')}.\n"
-    )
-    rows = [
-        (
-            name,
-            *(
-                counts[action][key]
-                for action in ("stop", "verify")
-                for key in ("calls", "in_passed_runs", "in_failed_runs")
-            ),
-        )
-        for name, counts in (*figures["experiences"].items(), ("all calls", figures["total"]))
-    ]
+    show(f"{conversations} ({runs}), {count(report.tool_calls, 'tool call')}.\n")
+    rows = [_row(*each) for each in (*figures["experiences"].items(), ("all calls", figures["total"]))]
     show_table(("experience", "stop", "in passed", "in failed", "verify", "in passed", "in failed"), rows)
     if figures["labels"]:
         show()
-        show_table(
-            ("label", "calls", "stop", "verify"),
-            [(label, *n.values()) for label, n in figures["labels"].items()],
-        )
+        rows = [(label, *counts.values()) for label, counts in figures["labels"].items()]
+        show_table(("label", "calls", "stop", "verify"), rows)
     if mistakes := [flag for flag in report.flags if flag.stops_a_right_call]:
-        show(
-            f"\n{count(len(mistakes), 'right call')} would have been stopped (see one with --show ID):",
-            colour="red",
-        )
+        stopped = count(len(mistakes), "right call")
+        show(f"\n{stopped} would have been stopped (see one with --show ID):", colour="red")
         for flag in mistakes[:_MISTAKES_SHOWN]:
-            show(
-                f"{flag.conversation}: {flag.call.tool}. {objections_of(flag.decision)[0].reason}",
-                indent=2,
-                wrap=True,
-            )
+            reason = objections_of(flag.decision)[0].reason
+            show(f"{flag.conversation}: {flag.call.tool}. {reason}", indent=2, wrap=True)
     warn_all(report.warnings)
+
+
+def _row(name: str, counts: dict[str, dict[str, int]]) -> tuple[object, ...]:
+    keys = ("calls", "in_passed_runs", "in_failed_runs")
+    return name, *(counts[action][key] for action in ("stop", "verify") for key in keys)

@@ -3,7 +3,8 @@
 import click
 
 from experience_loader.cli import options
-from experience_loader.cli.output import count, show, show_json, show_table
+from experience_loader.cli.output import show, show_json, show_table
+from experience_loader.format.text import count
 from experience_loader.learning.usage import COUNTERS, usage
 from experience_loader.library import Library
 

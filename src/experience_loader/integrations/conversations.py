@@ -133,42 +133,6 @@ class Conversations:
         return branch
 
 
-class Adapter:
-    """What the framework adapters have in common for the host."""
-
-    def __init__(
-        self,
-        library: Library | str | os.PathLike[str],
-        *,
-        mode: Mode | None = None,
-        now: str | datetime | None = None,
-        task_for: Callable[[str], Task] | None = None,
-    ) -> None:
-        """`task_for` makes the task for a conversation's name: a stored one, say, or one with `host` facts."""
-        self._conversations = Conversations(library, mode, now, task_for)
-
-    def task(self, conversation: object) -> Task:
-        """The task of a conversation, given its name or the result of one of its runs."""
-        return self._find(conversation).task
-
-    def forget(self, conversation: object) -> None:
-        """Drop a conversation from memory. A stored task stays stored."""
-        is_name = isinstance(conversation, str)
-        self._conversations.forget(conversation if is_name else self._find(conversation).name)
-
-    def _find(self, given: object) -> Conversation:
-        if isinstance(given, str | int) or type(given).__name__ == "UUID":
-            return self._conversations.named(given)
-        if found := self._of_result(given):
-            return found
-        raise ExperienceError(
-            f"This {type(given).__name__} is neither a conversation's name nor the result of a recent run."
-        )
-
-    def _of_result(self, result: object) -> Conversation | None:
-        raise NotImplementedError
-
-
 def _keep(recent: OrderedDict[str, _Kept], key: str, value: _Kept) -> _Kept:
     recent[key] = value
     recent.move_to_end(key)

@@ -8,6 +8,7 @@ from typing import Annotated, Any, NotRequired
 from anyio.to_thread import run_sync
 
 from experience_loader.extras import needs_extra
+from experience_loader.integrations.adapter import Adapter
 from experience_loader.integrations.calls import (
     calling,
     calling_task,
@@ -16,7 +17,7 @@ from experience_loader.integrations.calls import (
     name_clash,
     run_own_tool,
 )
-from experience_loader.integrations.conversations import Adapter, Conversation
+from experience_loader.integrations.conversations import Conversation
 from experience_loader.integrations.turns import before_finishing
 from experience_loader.task import Task
 from experience_loader.tools import TOOLS

@@ -7,8 +7,9 @@ from typing import Any
 from anyio.to_thread import run_sync
 
 from experience_loader.extras import needs_extra
+from experience_loader.integrations.adapter import Adapter
 from experience_loader.integrations.calls import calling, failure_text, is_delegated, run_own_tool
-from experience_loader.integrations.conversations import Adapter, Conversation
+from experience_loader.integrations.conversations import Conversation
 from experience_loader.integrations.turns import before_finishing
 from experience_loader.tools import TOOLS
 

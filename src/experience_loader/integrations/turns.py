@@ -87,11 +87,8 @@ def _new_candidates(task: Task, query: str) -> str | None:
         for name, entry in found.items():
             line = _line(entry["uri"], entry["situation"])
             is_new = name not in state.offered and name not in state.read
-            if (
-                is_new
-                and entry["status"] != "excluded"
-                and sum(map(len, [line, *lines.values()])) < _CONTEXT_CHARACTERS
-            ):
+            has_room = sum(map(len, [line, *lines.values()])) < _CONTEXT_CHARACTERS
+            if is_new and has_room and entry["status"] != "excluded":
                 lines[name] = line
         if not lines:
             return None

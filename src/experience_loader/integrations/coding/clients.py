@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from experience_loader.errors import ExperienceError
-from experience_loader.integrations.coding.hook import EVENTS
 from experience_loader.integrations.coding.project import home_folder
+from experience_loader.integrations.coding.protocol import EVENTS
 
 NAME = "experience-loader"
 CLIENTS = ("claude-code", "codex", "cursor")

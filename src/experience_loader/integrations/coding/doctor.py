@@ -3,12 +3,14 @@
 import shutil
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from experience_loader.errors import ExperienceError
 from experience_loader.folders import cache_folder, state_folder
-from experience_loader.integrations.coding import command_lines, installer
+from experience_loader.format.text import count
+from experience_loader.integrations.coding import command_lines, hook_entries, installer
 from experience_loader.integrations.coding.clients import CLIENTS, NAME, Client, locate
 from experience_loader.integrations.coding.project import find_library, home_folder, up_to_repository
 from experience_loader.integrations.coding.settings_file import SettingsFile, read_if_there
@@ -28,10 +30,11 @@ def examine(project: Path, named: str | None, user: str | None, encoder: str | N
     """Downloads nothing, and runs no command that a settings file names."""
     chosen = encoders.choose_encoder(encoder)
     model = _model(chosen)
+    usable = encoders.without_download(chosen) if model.level == "ok" else encoders.NONE
     library = None
     try:
         location = find_library(named, project)
-        library = Library(location, user=user, encoder=chosen if model.level == "ok" else encoders.NONE)
+        library = Library(location, user=user, encoder=usable)
         yield _library(library)
     except ExperienceError as error:
         yield Finding("library", "error", str(error))
@@ -45,26 +48,35 @@ def examine(project: Path, named: str | None, user: str | None, encoder: str | N
 def _library(library: Library) -> Finding:
     catalog = source_of(library).catalog
     experiences, cases = len(catalog.shelf().active), len(catalog.store.listing("cases"))
-    summary = f"{catalog.store.identity}; active experiences: {experiences:,}, cases: {cases:,}."
+    summary = f"{catalog.store.identity}: {count(experiences, 'active experience')}, {count(cases, 'case')}."
     if errors := [problem for problem in lint(library) if problem.level == "error"]:
-        message = f"{summary} Errors: {len(errors):,}, the first: {errors[0]}"
+        message = f"{summary} {count(len(errors), 'error')}, the first: {errors[0]}"
         return Finding("library", "error", message, "Run `experience-loader lint`.")
     if not experiences:
         return Finding("library", "warning", summary, "Run `experience-loader new NAME`.")
     return Finding("library", "ok", summary)
 
 
-def _model(name: str) -> Finding:
-    if name == encoders.NONE:
+def _model(chosen: str) -> Finding:
+    if chosen == encoders.NONE:
         return Finding("model", "ok", "The encoder is 'none', so search uses character n-grams alone.")
+    names = encoders.encoders_of(chosen)
     try:
-        if not encoders.is_at_hand(name):
-            fix = "Run `experience-loader search test` once, with a network, to fetch it."
-            return Finding("model", "warning", f"{name} is not on disk, so search uses n-grams alone.", fix)
-        encoders.open_encoder(name).encode(["test"])
+        at_hand = list(filter(encoders.is_at_hand, names))
+        for name in at_hand:
+            encoders.open_encoder(name).encode(["test"])
     except ExperienceError as error:
         return Finding("model", "error", str(error), "Check --encoder or EXPERIENCE_ENCODER.")
-    return Finding("model", "ok", "The endpoint answers." if "://" in name else f"{name} works.")
+    if not at_hand:
+        fix = "Run `experience-loader search test` once, with a network, to fetch it."
+        return Finding("model", "warning", "The model is not on disk, so search uses n-grams alone.", fix)
+    if "://" in chosen:  # Its URL may hold a key.
+        return Finding("model", "ok", "The endpoint answers.")
+    said = [
+        f"{name} works." if name in at_hand else f"{name} is fetched when a search needs it."
+        for name in names
+    ]
+    return Finding("model", "ok", " ".join(said))
 
 
 def _index(library: Library) -> Finding:
@@ -84,11 +96,11 @@ def _index(library: Library) -> Finding:
 
 def _stored_tasks(library: Library) -> Finding:
     try:
-        count = len(source_of(library).journal.tasks())
+        stored = len(source_of(library).journal.tasks())
     except ExperienceError as error:
         fix = "The hooks need it. Delete the file if it is damaged, or set EXPERIENCE_STATE to a folder of your own."
         return Finding("stored tasks", "error", str(error), fix)
-    return Finding("stored tasks", "ok", f"{count} in {state_folder()}.")
+    return Finding("stored tasks", "ok", f"{stored:,} in {state_folder()}.")
 
 
 def _clients(project: Path) -> Iterator[Finding]:
@@ -117,45 +129,39 @@ def _client(client: Client, is_global: bool) -> Iterator[Finding]:
     try:
         entry, present = installer.server_entry(client), read_if_there(client.skill)
         file = SettingsFile(client.hooks_file) if client.hooks_file else None
-        hooks = {event: installer.our_hooks(file, event) for event in client.events if file}
+        hooks = {event: hook_entries.ours(file, event) for event in client.events if file}
         plugins = file.table(file.data, "enabledPlugins") if file else {}
     except ExperienceError as error:
         yield Finding(client.name, "error", str(error).replace(", so nothing was changed", ""))
         return
     if any(name.startswith(f"{NAME}@") and is_on for name, is_on in plugins.items()):
-        if shutil.which(NAME):
-            yield Finding(client.name, "ok", f"The plugin is enabled {where}.")
-        else:
-            yield Finding(
-                client.name, "error", f"The plugin needs {NAME} on PATH.", "Add its folder to PATH."
-            )
+        yield _plugin(client, where)
     if not entry and not any(hooks.values()):
         return
-    programs = [
-        command_lines.split(handler["command"])[0] for handlers in hooks.values() for handler in handlers
-    ]
+    programs = [command_lines.split(each["command"])[0] for found in hooks.values() for each in found]
     programs += [str(entry["command"])] if "command" in entry else []
-    parts = {"MCP server": entry, "skill": present} | {
-        f"{event} hook": found for event, found in hooks.items()
-    }
+    parts = {"MCP server": entry, "skill": present, **{f"{event} hook": hooks[event] for event in hooks}}
+    finding = partial(Finding, client.name)
     if lost := [program for program in programs if not shutil.which(program)]:
-        yield Finding(client.name, "error", f"The settings {where} run {lost[0]}, which is not there.", again)
+        yield finding("error", f"The settings {where} run {lost[0]}, which is not there.", again)
     elif missing := [part for part, found in parts.items() if not found]:
-        yield Finding(client.name, "error", f"Missing {where}: {', '.join(missing)}.", again)
-    elif narrow := [event for event in hooks if file and not installer.unrestricted_hooks(file, event)]:
-        yield Finding(client.name, "warning", f"The {narrow[0]} hook {where} sees only some tools.", again)
+        yield finding("error", f"Missing {where}: {', '.join(missing)}.", again)
+    elif narrow := [event for event in hooks if file and not hook_entries.unrestricted(file, event)]:
+        yield finding("warning", f"The {narrow[0]} hook {where} sees only some tools.", again)
     elif file and file.data.get("disableAllHooks"):
-        yield Finding(
-            client.name, "warning", f"{file.path} switches all hooks off.", "Remove disableAllHooks."
-        )
+        yield finding("warning", f"{file.path} switches all hooks off.", "Remove disableAllHooks.")
     elif client.name == "codex" and not _is_trusted(client):
-        yield Finding(
-            client.name, "warning", f"The hooks {where} are not trusted yet.", "Trust them in Codex's /hooks."
-        )
+        yield finding("warning", f"The hooks {where} are not trusted yet.", "Trust them in Codex's /hooks.")
     elif present and not installer.is_shipped_skill(present):
-        yield Finding(client.name, "warning", f"{client.skill} differs from this release's.", again)
+        yield finding("warning", f"{client.skill} differs from this release's.", again)
     else:
-        yield Finding(client.name, "ok", f"Installed {where}.")
+        yield finding("ok", f"Installed {where}.")
+
+
+def _plugin(client: Client, where: str) -> Finding:
+    if shutil.which(NAME):
+        return Finding(client.name, "ok", f"The plugin is enabled {where}.")
+    return Finding(client.name, "error", f"The plugin needs {NAME} on PATH.", "Add its folder to PATH.")
 
 
 def _is_trusted(client: Client) -> bool:

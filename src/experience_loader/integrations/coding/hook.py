@@ -14,28 +14,21 @@ from typing import Any, TextIO
 from experience_loader.errors import ExperienceError, Unavailable
 from experience_loader.format.text import encoding_of
 from experience_loader.integrations.coding.project import find_library
+from experience_loader.integrations.coding.protocol import EVENTS, denial
 
-EVENTS = ("UserPromptSubmit", "PreToolUse", "PostToolUse", "PostToolUseFailure", "Stop")
 _OPTIONS = ("--client", "--encoder", "--library", "--mode", "--now", "--user")
 
 
 def main(arguments: list[str]) -> int:
     gc.disable()  # The process is over in a moment, and a long task's events would set off many collections.
     event: dict[str, Any] = {}
+    options: dict[str, str] = {}
     try:
         event = _read_event()
         options = _options(arguments)
         reply = _answer(event, options)
     except Exception as fault:
-        cause = str(fault) if isinstance(fault, ExperienceError) else f"{type(fault).__name__}: {fault}."
-        notice = (
-            f"experience-loader is not guarding: {' '.join(cause.split())} See `experience-loader doctor`."
-        )
-        _write(sys.stderr, notice)
-        # The user hears of it once a turn, not at every call.
-        reply = {"systemMessage": notice} if event.get("hook_event_name") == "UserPromptSubmit" else {}
-        if isinstance(fault, Unavailable) and event.get("hook_event_name") == "PreToolUse":
-            reply = _denial(cause) if options.get("mode") == "enforce" else {}
+        reply = _after_fault(fault, event.get("hook_event_name"), options.get("mode"))
     if reply:
         _write(sys.stdout, json.dumps(reply))
     gc.freeze()
@@ -53,7 +46,7 @@ def _write(stream: TextIO | None, line: str) -> None:
 
 
 def _answer(event: dict[str, Any], options: dict[str, str]) -> dict[str, Any]:
-    if event.get("hook_event_name") not in EVENTS:
+    if event["hook_event_name"] not in EVENTS:
         return {}
     folder = Path(event.get("cwd") or ".").absolute()
     try:
@@ -65,21 +58,28 @@ def _answer(event: dict[str, Any], options: dict[str, str]) -> dict[str, Any]:
     return answer(event, location, folder, **options)
 
 
-def _denial(cause: str) -> dict[str, Any]:
-    """The install is sound, but an outage must not switch an enforced policy off."""
-    reason = f"Held: the guard could not check this call. {cause}"
-    fields = {"hookEventName": "PreToolUse", "permissionDecision": "deny", "permissionDecisionReason": reason}
-    return {"hookSpecificOutput": fields}
+def _after_fault(fault: Exception, event_name: object, mode: str | None) -> dict[str, Any]:
+    cause = str(fault) if isinstance(fault, ExperienceError) else f"{type(fault).__name__}: {fault}."
+    notice = f"experience-loader is not guarding: {' '.join(cause.split())} See `experience-loader doctor`."
+    _write(sys.stderr, notice)
+    if event_name == "UserPromptSubmit":  # The user hears of it once a turn, not at every call.
+        return {"systemMessage": notice}
+    if event_name == "PreToolUse" and mode == "enforce" and isinstance(fault, Unavailable):
+        # The install is sound, and an outage must not switch an enforced policy off.
+        return denial(f"Held: the guard could not check this call. {cause}")
+    return {}
 
 
 def _read_event() -> dict[str, Any]:
-    data = b"" if sys.stdin.isatty() else sys.stdin.buffer.read()
+    data = b"" if sys.stdin is None or sys.stdin.isatty() else sys.stdin.buffer.read()
     try:
         event = json.loads(data.decode(encoding_of(data), errors="replace"), strict=False)
     except ValueError:
         event = None
-    if not isinstance(event, dict):
-        raise ExperienceError("The hook takes a client's event, as one JSON object on stdin.")
+    if not isinstance(event, dict) or not event.get("hook_event_name"):
+        raise ExperienceError(
+            "The hook takes a client's event, as one JSON object with a hook_event_name, on stdin."
+        )
     return event
 
 

@@ -4,12 +4,12 @@ import shutil
 import sys
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from experience_loader import skill
 from experience_loader.errors import ExperienceError
 from experience_loader.format.text import decode
-from experience_loader.integrations.coding import command_lines
+from experience_loader.integrations.coding import command_lines, hook_entries
 from experience_loader.integrations.coding.clients import CLIENTS, NAME, Client, locate
 from experience_loader.integrations.coding.command_lines import Options, words_of
 from experience_loader.integrations.coding.settings_file import (
@@ -20,8 +20,7 @@ from experience_loader.integrations.coding.settings_file import (
 )
 
 _SHARED_OPTIONS = ("--library", "--user", "--mode", "--encoder")
-_EVERY_TOOL = (None, "", "*", ".*")
-_SECONDS = 30
+_STARTUP_SECONDS = 30
 # Codex gives a server hardly any of its environment, and the server has to find the hook's stored tasks.
 _PASSED_ON = (
     "EXPERIENCE_LIBRARY EXPERIENCE_STATE EXPERIENCE_CACHE EXPERIENCE_MODELS EXPERIENCE_TASK_DAYS EXPERIENCE_ENCODER "
@@ -50,31 +49,10 @@ def plan_install(client: Client, given: Options) -> list[Change]:
 
     `given` goes to both `mcp` and `hook`. Each entry keeps its other options, and a new one takes the rest's.
     """
-    program, *start = launcher()
     earlier = installed_options(client)
-    servers_file = SettingsFile(client.servers_file)
-    servers = servers_file.table(servers_file.data, client.servers_key)
-    entry = servers_file.table(servers, NAME)
-    if "url" not in entry:  # A remote server of this name is the user's own choice.
-        options = (_server_options(entry) if entry else earlier) | given
-        wanted: dict[str, Any] = {"command": program, "args": [*start, "mcp", *words_of(options)]}
-        if client.name == "codex":
-            defaults = {"startup_timeout_sec": _SECONDS, "env_vars": _PASSED_ON}
-            wanted |= {key: value for key, value in defaults.items() if key not in entry}
-        if client.name == "cursor":  # It does not start servers in the project's folder.
-            wanted["env"] = {"EXPERIENCE_PROJECT": "${workspaceFolder}", **servers_file.table(entry, "env")}
-        entry.update(wanted)
-        if NAME not in servers:
-            servers_file.add(client.servers_key, NAME, entry)
-    changes = [*_skill_changes(client, shipped_skill()), _change("MCP server", servers_file)]
+    changes = [*_skill_changes(client, shipped_skill()), _with_server(client, earlier, given)]
     if client.hooks_file:
-        file, named = SettingsFile(client.hooks_file), {"--client": client.name}
-        for event in client.events:
-            handler = _hook_for_every_tool(file, event)
-            own = _hook_options(handler)
-            options = {**named, **(earlier if own is None else own), **given, **named}
-            handler["command"] = command_lines.join([program, *start, "hook", *words_of(options)])
-        changes.append(_change("hooks", file))
+        changes.append(_with_hooks(client, SettingsFile(client.hooks_file), earlier, given))
     return changes
 
 
@@ -86,7 +64,9 @@ def plan_uninstall(client: Client, project: Path | None) -> list[Change]:
     changes = [] if _shares_skill(client, project) else _skill_changes(client, None)
     changes.append(_change("MCP server", servers_file))
     if client.hooks_file:
-        changes.append(_change("hooks", _without_hooks(SettingsFile(client.hooks_file))))
+        hooks_file = SettingsFile(client.hooks_file)
+        hook_entries.remove_ours(hooks_file)
+        changes.append(_change("hooks", hooks_file))
     return changes
 
 
@@ -114,12 +94,10 @@ def launcher() -> list[str]:
         in_venv = sys.prefix != sys.base_prefix and Path(on_path).parent == Path(beside).parent
         if not in_venv:
             return [NAME]
+    if beside:
+        return [Path(beside).as_posix()]
     # -P keeps the project's own modules from standing in for ours.
-    return (
-        [Path(beside).as_posix()]
-        if beside
-        else [Path(sys.executable).as_posix(), "-P", "-m", "experience_loader"]
-    )
+    return [Path(sys.executable).as_posix(), "-P", "-m", "experience_loader"]
 
 
 def shipped_skill() -> bytes:
@@ -145,80 +123,43 @@ def installed_options(client: Client) -> Options:
     if client.hooks_file:
         file = SettingsFile(client.hooks_file)
         for event in (*client.events, "PreToolUse"):
-            for handler in our_hooks(file, event):
-                found |= _hook_options(handler) or {}
+            for handler in hook_entries.ours(file, event):
+                found |= hook_entries.options_of(handler) or {}
     return {name: value for name, value in found.items() if name in _SHARED_OPTIONS and value}
+
+
+def _with_server(client: Client, earlier: Options, given: Options) -> Change:
+    file = SettingsFile(client.servers_file)
+    servers = file.table(file.data, client.servers_key)
+    entry = file.table(servers, NAME)
+    if "url" in entry:  # A remote server of this name is the user's own choice.
+        return _change("MCP server", file)
+    program, *start = launcher()
+    options = (_server_options(entry) if entry else earlier) | given
+    entry.update({"command": program, "args": [*start, "mcp", *words_of(options)]})
+    if client.name == "codex":
+        entry.setdefault("startup_timeout_sec", _STARTUP_SECONDS)
+        entry.setdefault("env_vars", _PASSED_ON)
+    if client.name == "cursor":  # It does not start servers in the project's folder.
+        entry["env"] = {"EXPERIENCE_PROJECT": "${workspaceFolder}", **file.table(entry, "env")}
+    if NAME not in servers:
+        file.add(client.servers_key, NAME, entry)
+    return _change("MCP server", file)
+
+
+def _with_hooks(client: Client, file: SettingsFile, earlier: Options, given: Options) -> Change:
+    start, named = launcher(), {"--client": client.name}
+    for event in client.events:
+        handler = hook_entries.one_for_every_tool(file, event)
+        own = hook_entries.options_of(handler)
+        options = {**named, **(earlier if own is None else own), **given, **named}  # --client stands first.
+        handler["command"] = command_lines.join([*start, "hook", *words_of(options)])
+    return _change("hooks", file)
 
 
 def _server_options(entry: Table) -> Options:
     words = [str(word) for word in args] if isinstance(args := entry.get("args"), list) else []
     return command_lines.options_in(words[words.index("mcp") + 1 :]) if "mcp" in words else {}
-
-
-def unrestricted_hooks(file: SettingsFile, event: str) -> list[Table]:
-    """Those of ours that see every tool."""
-    groups = [group for group in _groups(file, event) if group.get("matcher") in _EVERY_TOOL]
-    return [
-        each for group in groups for each in group.get("hooks", ()) if _is_ours(each) and "if" not in each
-    ]
-
-
-def our_hooks(file: SettingsFile, event: str) -> list[Table]:
-    return [
-        handler for group in _groups(file, event) for handler in group.get("hooks", ()) if _is_ours(handler)
-    ]
-
-
-def _groups(file: SettingsFile, event: str) -> list[Table]:
-    groups = file.table(file.data, "hooks").get(event, [])
-    if not isinstance(groups, list) or not all(
-        isinstance(group, dict) and isinstance(group.get("hooks", []), list) for group in groups
-    ):
-        raise file.fault(f"has {event} hooks in a form that the client does not define")
-    return groups
-
-
-def _hook_options(handler: object) -> Options | None:
-    command = handler.get("command") if isinstance(handler, dict) else None
-    return command_lines.hook_options(command) if isinstance(command, str) else None
-
-
-def _is_ours(handler: object) -> bool:
-    return _hook_options(handler) is not None
-
-
-def _hook_for_every_tool(file: SettingsFile, event: str) -> Table:
-    """Leaves the event with one hook of ours, moved out from under a narrower matcher if need be."""
-    hooks = file.data["hooks"] = file.table(file.data, "hooks")
-    in_place = next(iter(unrestricted_hooks(file, event)), None)
-    new: Table = {"type": "command", "command": "", "timeout": _SECONDS}
-    handler = in_place or next(iter(our_hooks(file, event)), new)
-    hooks[event] = _without_ours(_groups(file, event), but=in_place)
-    if not in_place:
-        handler.pop("if", None)
-        hooks[event].append({"hooks": [handler]})
-    return handler
-
-
-def _without_ours(groups: list[Table], but: Table | None = None) -> list[Table]:
-    kept = []
-    for group in groups:
-        if not group.get("hooks"):
-            kept.append(group)
-        elif handlers := [each for each in group["hooks"] if each is but or not _is_ours(each)]:
-            kept.append({**group, "hooks": handlers})
-    return kept
-
-
-def _without_hooks(file: SettingsFile) -> SettingsFile:
-    hooks = file.table(file.data, "hooks")
-    for event in [event for event in hooks if isinstance(hooks[event], list) and our_hooks(file, event)]:
-        hooks[event] = _without_ours(hooks[event])
-        if not hooks[event]:
-            del hooks[event]
-        if not hooks:
-            del file.data["hooks"]
-    return file
 
 
 def _skill_changes(client: Client, wanted: bytes | None) -> list[Change]:

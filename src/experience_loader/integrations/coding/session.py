@@ -10,6 +10,7 @@ from experience_loader.gate.coding import translate_call
 from experience_loader.integrations import turns
 from experience_loader.integrations.coding.parsed import open_library
 from experience_loader.integrations.coding.project import host_facts, outside_project
+from experience_loader.integrations.coding.protocol import denial, specific
 from experience_loader.integrations.coding.results import finished_call
 from experience_loader.library import Library, resume_task, source_of
 from experience_loader.task import Task, history_of
@@ -45,32 +46,37 @@ def answer(
     if outside := outside_project(folder, commands, paths):
         event = event | {"tool_input": event["tool_input"] | {"outside": outside}}
     host = host_facts(folder, commands) if is_prompt or name == "PreToolUse" else None
-    chosen = None if mode is None else parse_mode(mode)
-    notice = {}
-    try:
-        task = library.task(id=session, mode=chosen, now=now, host=host)
-    except ExperienceError as error:
-        if not source_of(library).broken(source_of(library).catalog.shelf()):
-            raise
-        # One broken experience must not switch the others off.
-        task = resume_task(library, session, if_refused_too=True)
-        notice = {"systemMessage": f"experience-loader is in {history_of(task).state.mode} mode. {error}"}
+    task, notice = _open_task(library, session, mode, now, host)
 
     if is_prompt:
         return notice | _on_prompt(library, task, str(event.get("prompt") or ""))
     if name == "Stop":
         reminder = turns.before_finishing(task)
         return {"decision": "block", "reason": reminder} if reminder else {}
+    given, call_id = event.get("tool_input"), event.get("tool_use_id")
     if is_ours:
         # Codex takes new arguments only together with "allow". It tells the server the session itself.
-        return {} if is_codex else _specific(name, updatedInput=on_task(event.get("tool_input"), session))
+        return {} if is_codex else specific(name, updatedInput=on_task(given, session))
     if name == "PreToolUse":
-        decision = task.before_call(str(tool), event.get("tool_input"), call_id=event.get("tool_use_id"))
-        denial = _specific(name, permissionDecision="deny", permissionDecisionReason=decision.message)
-        return denial if decision.held else {}
+        decision = task.before_call(str(tool), given, call_id=call_id)
+        return denial(decision.message) if decision.held else {}
     args, result, ok = finished_call(event, is_codex=is_codex)
-    task.observe(str(tool), args, result, ok=ok, call_id=event.get("tool_use_id"))
+    task.observe(str(tool), args, result, ok=ok, call_id=call_id)
     return {}
+
+
+def _open_task(
+    library: Library, session: str, mode: str | None, now: str | None, host: dict[str, Any] | None
+) -> tuple[Task, dict[str, Any]]:
+    """With a notice for the user if `enforce` refused to start: one broken experience must not switch off the rest."""
+    chosen, source = None if mode is None else parse_mode(mode), source_of(library)
+    try:
+        return library.task(id=session, mode=chosen, now=now, host=host), {}
+    except ExperienceError as error:
+        if not source.broken(source.catalog.shelf()):
+            raise
+        task = resume_task(library, session, if_refused_too=True)
+        return task, {"systemMessage": f"experience-loader is in {history_of(task).state.mode} mode. {error}"}
 
 
 def _on_prompt(library: Library, task: Task, prompt: str) -> dict[str, Any]:
@@ -78,15 +84,14 @@ def _on_prompt(library: Library, task: Task, prompt: str) -> dict[str, Any]:
         return {}
     source_of(library).searcher().warm_up()  # Bounds the wait for a large library's index.
     candidates = turns.on_user_message(task, prompt)
-    return _specific("UserPromptSubmit", additionalContext=candidates) if candidates else {}
+    return specific("UserPromptSubmit", additionalContext=candidates) if candidates else {}
 
 
 def _encoder_at_hand(named: str | None) -> str:
     """A download is left to the MCP server, which lives long enough to finish it."""
     from experience_loader.search import encoders
 
-    name = encoders.choose_encoder(named)
-    return name if name != encoders.NONE and encoders.is_at_hand(name) else encoders.NONE
+    return encoders.without_download(encoders.choose_encoder(named))
 
 
 def on_task(given: object, session: str) -> dict[str, Any]:
@@ -104,7 +109,3 @@ def _commands_and_paths(event: dict[str, Any]) -> tuple[list[dict[str, Any]], li
         return [], []
     commands = args["commands"] if tool == "shell" else []
     return [command for command in commands if isinstance(command, dict)], args["paths"]
-
-
-def _specific(event_name: str, **fields: object) -> dict[str, Any]:
-    return {"hookSpecificOutput": {"hookEventName": event_name, **fields}}

@@ -33,9 +33,8 @@ class SessionTools:
     def run(self, name: str, given: object, meta: Mapping[str, Any]) -> Reply:
         library, toolbox = self.open()
         if (session := _codex_session(meta)) and isinstance(given, dict | None):
-            with suppress(
-                ExperienceError
-            ):  # Without the hooks there is no such task, and the agent carries its own.
+            # Without the hooks there is no such task, and the agent carries its own.
+            with suppress(ExperienceError):
                 source_of(library).journal.resume(session)
                 given = on_task(given, session)
         return toolbox.run(name, given)

@@ -2,7 +2,6 @@
 
 import copy
 import secrets
-import weakref
 from dataclasses import replace
 from functools import cache, partial
 from typing import Any, cast
@@ -22,6 +21,7 @@ from agents import (
 from anyio.to_thread import run_sync
 
 from experience_loader.integrations.calls import awaited, name_clash
+from experience_loader.integrations.openai_agents import internals
 from experience_loader.integrations.openai_agents.run import current_run
 from experience_loader.integrations.openai_agents.tools import guarded_tool, own_tool, watch_results
 from experience_loader.tools import TOOLS
@@ -100,9 +100,7 @@ def _guarded_handoff(original: Handoff[Any, Any], copies: Copies) -> Handoff[Any
 
     made = copy.copy(original)
     made.on_invoke_handoff, made.failure_error_function = invoke, on_failure
-    # A saved RunState finds its agents again through this reference.
-    if isinstance(target := original._agent_ref and original._agent_ref(), Agent):
-        made._agent_ref = weakref.ref(guarded(target, copies))
+    internals.retarget(made, lambda target: guarded(target, copies))
     return made
 
 

@@ -22,7 +22,9 @@ from agents.run import DEFAULT_MAX_TURNS
 from anyio.to_thread import run_sync
 
 from experience_loader.errors import ExperienceError
-from experience_loader.integrations.conversations import Adapter, Conversation
+from experience_loader.integrations.adapter import Adapter
+from experience_loader.integrations.conversations import Conversation
+from experience_loader.integrations.openai_agents import internals
 from experience_loader.integrations.openai_agents.guarded import Guarded, guarded
 from experience_loader.integrations.openai_agents.run import Run
 from experience_loader.integrations.turns import before_finishing
@@ -100,7 +102,7 @@ class _Legs:
         name: str | None,
         options: dict[str, Any],
     ) -> None:
-        if isinstance(input, RunState) and not isinstance(input._current_agent, Guarded):
+        if isinstance(input, RunState) and not isinstance(internals.resuming_agent(input), Guarded):
             raise ExperienceError(
                 "This RunState would resume unguarded. Load it with RunState.from_json(runner.guard(agent), ...)."
             )

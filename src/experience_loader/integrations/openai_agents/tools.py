@@ -19,6 +19,7 @@ from agents.tool_context import ToolContext
 from anyio.to_thread import run_sync
 
 from experience_loader.integrations.calls import awaited, run_own_tool
+from experience_loader.integrations.openai_agents import internals
 from experience_loader.integrations.openai_agents.run import current_run, current_run_if_any
 from experience_loader.tools import TOOLS
 
@@ -45,11 +46,7 @@ def guarded_tool(original: FunctionTool) -> FunctionTool:
         ToolInputGuardrail(_before_call, _NAME),
     ]
     tool.tool_output_guardrails = [after, *(tool.tool_output_guardrails or ())]
-
-    # The SDK turns an exception into ordinary text, and has no public way to hear of it.
-    invoker: Any = tool.on_invoke_tool
-    if invoker is not original.on_invoke_tool and hasattr(invoker, "_on_handled_error"):
-        invoker._on_handled_error = _noting_failure(invoker._on_handled_error)
+    internals.wrap_error_handler(tool, original, _noting_failure)
     if tool.timeout_error_function:
         tool.timeout_error_function = _noting_failure(tool.timeout_error_function)
     return tool

@@ -2,7 +2,7 @@
 
 import re
 
-from experience_loader.integrations.proxy.wire import Message, part
+from experience_loader.integrations.proxy.wire import Message, as_message, part
 from experience_loader.log import logger
 from experience_loader.server.mcp import INSTRUCTIONS, describe
 from experience_loader.tools import TOOLS
@@ -34,10 +34,7 @@ class Catalog:
                 logger().warning("The server's tool %s is offered as %s%s.", name, _PREFIX, name)
                 tool["name"] = _PREFIX + name
         ours = [describe(tool, hosted=True) for tool in TOOLS.values() if is_first]
-        return page | {
-            "tools": theirs
-            + [tool.model_dump(mode="json", by_alias=True, exclude_none=True) for tool in ours]
-        }
+        return page | {"tools": [*theirs, *map(as_message, ours)]}
 
 
 def servers_name(shown: str) -> str:

@@ -99,7 +99,7 @@ class Relay:
     def _listed(self, request: Message, answer: Message) -> Message | None:
         page = part(answer, "result")
         if part(answer, "error").get("code") == wire.METHOD_NOT_FOUND:  # The server has no tools of its own.
-            page = types.ListToolsResult(tools=[]).model_dump(mode="json", by_alias=True, exclude_none=True)
+            page = wire.as_message(types.ListToolsResult(tools=[]))
         elif "error" in answer:
             return None
         is_first = not part(request, "params").get("cursor")
@@ -168,10 +168,7 @@ class Relay:
             params = params | {"cursor": page["nextCursor"]}
 
     def _answer(self, request: Message, reply: Reply, *, is_error: bool = False) -> None:
-        result = tool_result(reply, is_error=is_error).model_dump(
-            mode="json", by_alias=True, exclude_none=True
-        )
-        self._client.send(wire.reply(request, result))
+        self._client.send(wire.reply(request, wire.as_message(tool_result(reply, is_error=is_error))))
 
     def _fail(self, request: Message, fault: Exception) -> None:
         logger().error(

@@ -57,15 +57,11 @@ class _Proxy:
             self._process.wait(_EXIT_SECONDS if client_left else _DRAIN_SECONDS)
         reader.join(_DRAIN_SECONDS)
         code = self._process.returncode
-        how = (
-            "closed its output"
-            if code is None
-            else f"was ended by signal {-code}"
-            if code < 0
-            else f"exited with code {code}"
-        )
-        why = f"The MCP server {program!r} {how}. See its messages on stderr, and try its command without the proxy."
         if not client_left or code:
+            why = (
+                f"The MCP server {program!r} {_ending(code)}. "
+                "See its messages on stderr, and try its command without the proxy."
+            )
             self._relay.server_gone(why)
             raise ExperienceError(why)
 
@@ -106,3 +102,9 @@ class _Proxy:
         self._relay.finish_own_calls()
         self._client_left = True
         self._server.close()
+
+
+def _ending(code: int | None) -> str:
+    if code is None:
+        return "closed its output"
+    return f"was ended by signal {-code}" if code < 0 else f"exited with code {code}"

@@ -23,9 +23,8 @@ class Tasks:
             return library.task(id=stored if name == _UNNAMED else None, mode=mode, now=now)
 
         self._conversations = Conversations(library, None, None, task_for)
-        self._conversations.named(
-            _UNNAMED
-        )  # So that `enforce` refuses a broken library before the server starts.
+        # So that `enforce` refuses a broken library before the server starts.
+        self._conversations.named(_UNNAMED)
         self._idle_seconds = idle_seconds
         self._lock = threading.Lock()
         self._last_call = time.time()  # Not the monotonic clock, which stops while a laptop sleeps.

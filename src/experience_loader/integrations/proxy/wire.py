@@ -50,6 +50,11 @@ def messages_in(line: bytes) -> list[tuple[Message, bytes]] | None:
     return None
 
 
+def as_message(model: Any) -> Message:
+    """One of the MCP package's types, as it goes on the wire."""
+    return dict(model.model_dump(mode="json", by_alias=True, exclude_none=True))
+
+
 def part(message: Message, name: str) -> Message:
     """A member that should be an object, whatever the other end really sent."""
     value = message.get(name)
