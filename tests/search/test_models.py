@@ -27,7 +27,8 @@ from experience_loader.stores.folder import FolderStore
 searcher = Searcher(Catalog(FolderStore(pathlib.Path(sys.argv[1]), "default")))
 if "warm" in sys.argv:
     searcher.warm_up()
-print(*[searcher.find("pay the fine", 1).notes for _ in range(2)], sep="\\n")
+for query in [word for word in sys.argv[2:] if word != "warm"] or ["pay the fine"] * 2:
+    print(searcher.find(query, 1).notes)
 """
 
 
@@ -110,12 +111,22 @@ def own_models(monkeypatch, tmp_path):
     return tmp_path / "models"
 
 
-def test_the_default_model_agrees_with_its_original_weights():
+def test_the_multilingual_model_agrees_with_its_original_weights():
     source, encoder = download(MULTILINGUAL), open_encoder(MULTILINGUAL)
     tokenizer = Tokenizer.from_file(source / "tokenizer.json").compile()
     texts = ["Where is my new card?", "周末想预约一间自习室，可以吗"]
     for text, vector in zip(texts, encoder.encode(texts * 10)[-2:], strict=True):
         assert cosine(vector, reference_states(source, tokenizer.encode(text).ids).mean(axis=0)) > 0.99
+
+
+def test_the_english_model_is_the_mean_of_its_original_states_for_words():
+    source, encoder = download(ENGLISH), open_encoder(ENGLISH)
+    text = "Help! My card?"  # [CLS] help ! my card ? [SEP]
+    tokenizer = Tokenizer.from_file(source / "tokenizer.json").compile()
+    states = reference_states(source, tokenizer.encode(text, padding=None).ids)
+    vector, wordless = encoder.encode([text, "?!"])
+    assert cosine(vector, states[[1, 3, 4]].mean(axis=0)) > 0.99 > cosine(vector, states.mean(axis=0))
+    assert np.linalg.norm(wordless) == pytest.approx(1)
 
 
 def test_our_pieces_are_those_of_the_original_tokenizer(shared):
@@ -189,12 +200,15 @@ def test_a_missing_folder_is_refused(desk, tmp_path):
 
 
 class Hub(BaseHTTPRequestHandler):
-    """Serves one folder as the default model."""
+    """Serves one folder as both default models."""
 
     def do_HEAD(self):
         self.server.requests.append((self.command, Path(self.path).name))
         file = self.server.folder / self.path.partition("/resolve/")[2].partition("/")[2]
-        present = ENGLISH in self.path and file.is_file()
+        model = self.path[1:].partition("/resolve/")[0]
+        if "/resolve/" in self.path:
+            self.server.models.add(model)
+        present = model in (ENGLISH, MULTILINGUAL) and file.is_file()
         data = file.read_bytes() if present else b""
         self.send_response(200 if present else 404)
         self.send_header("X-Repo-Commit", "1" * 40)
@@ -222,6 +236,7 @@ class Hub(BaseHTTPRequestHandler):
 def hub(serve, desk, tmp_path, own_models, real_model):
     server = serve(Hub)
     server.folder = write_model(tmp_path / "tiny")
+    server.models = set()
     server.requests, server.stalls, server.stalled = [], False, threading.Event()
 
     def search(*arguments, **variables):
@@ -269,6 +284,47 @@ def test_without_the_default_model_every_reply_says_so(hub):
     hub.shutdown()
     hub.server_close()
     assert hub.search().communicate()[0].count("cannot be downloaded") == 2
+
+
+def test_only_the_model_for_the_language_is_fetched(hub):
+    assert hub.search("pay the fine").communicate()[0] == "[]\n"
+    assert hub.models == {ENGLISH}
+    hub.models.clear()
+    assert hub.search("Gebühr bezahlen").communicate()[0] == "[]\n"
+    assert hub.models == {MULTILINGUAL}
+
+
+def test_the_multilingual_model_serves_a_mixed_library_and_stands_in_for_the_english(hub, desk):
+    german = desk.case("gebuehr", "Eine Gebühr für die verspätete Rückgabe bezahlen", "fine")
+    assert hub.search("pay the fine").communicate()[0] == "[]\n"
+    assert hub.models == {MULTILINGUAL}
+    german.unlink()
+    note = hub.search("pay the fine", HF_HUB_OFFLINE="1").communicate()[0]
+    assert f"Searching with {MULTILINGUAL}" in note
+    assert "HF_HUB_OFFLINE is set" in note
+
+
+def test_the_english_model_stands_in_during_a_download_unless_nothing_is_english(hub, desk):
+    hub.search("pay the fine").communicate()
+    hub.stalls = True
+    first, second = hub.search("warm", "pay the fine", "Gebühr bezahlen").communicate()[0].splitlines()
+    assert first == "[]"
+    assert f"Searching with {ENGLISH}" in second
+    desk.case("gebuehr", "Eine Gebühr für die verspätete Rückgabe bezahlen", "fine")
+    assert "n-grams alone" in hub.search("Gebühr bezahlen", HF_HUB_OFFLINE="1").communicate()[0]
+
+
+def test_a_named_model_serves_every_language(hub):
+    assert hub.search("Gebühr bezahlen", EXPERIENCE_ENCODER=ENGLISH).communicate()[0] == "[]\n"
+    assert hub.models == {ENGLISH}
+
+
+def test_the_model_changes_with_the_language_of_a_running_library(desk, real_model, always_look):
+    searcher = desk.searcher()
+    assert searcher.find("I want to reserve a study room", 1).weak
+    desk.case("room", "我想预约一间自习室")
+    matches = searcher.find("I want to reserve a study room", 1)
+    assert (matches.hits[0].case.name, matches.weak) == ("room", False)
 
 
 def test_a_named_model_that_the_hub_lacks_is_an_error(hub):

@@ -3,24 +3,25 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from experience_loader.search.cache import VectorCaches
 from experience_loader.search.embedding import Embedding, Pending
 from experience_loader.search.encoders import AUTO, ENGLISH, MULTILINGUAL, NONE, encoders_of
 from experience_loader.search.encoders.language import Language, is_english, language_of
 from experience_loader.search.ranker import Meaning
+from experience_loader.search.saved_vectors import SavedVectors
 
 
 class Embedder:
-    def __init__(self, choice: str, caches: VectorCaches) -> None:
+    def __init__(self, choice: str, saved: Callable[[str], SavedVectors]) -> None:
         self.waits_for_ever = True
         self._choice = choice
         self._embeddings = {
-            name: Embedding(name, caches, is_named=choice != AUTO) for name in encoders_of(choice)
+            name: Embedding(name, saved, is_named=choice != AUTO) for name in encoders_of(choice)
         }
         self._last_seen: tuple[Sequence[str], Language] = (), Language(is_english=True)
 
     def prepare(self, read_texts: Callable[[], Sequence[str]]) -> None:
         """Get ready for queries in the library's own language."""
+        self.begin("?")  # The model loads while the library is read.
         texts = read_texts()
         if self._choice != NONE:
             name = self._choice if self._choice != AUTO else best_encoder("", self._language_of(texts))
@@ -48,7 +49,9 @@ class Embedder:
         if isinstance(meaning, Meaning) or not self._may_stand_in(other, best, query, language):
             return meaning
         second = (begun.get(other) or self._begin(other, query))(texts)
-        return second if isinstance(second, Meaning) else meaning
+        if isinstance(second, str):
+            return meaning
+        return second._replace(note=f"Searching with {other}, which suits this query less, because {meaning}")
 
     def _may_stand_in(self, other: str, best: str, query: str, language: Language) -> bool:
         if other == ENGLISH and not (language.is_english or is_english(query)):

@@ -8,10 +8,10 @@ from typing import Any
 from experience_loader.errors import ExperienceError
 from experience_loader.search import encoders
 from experience_loader.search.arrays import Floats, unit_length
-from experience_loader.search.cache import VectorCaches
 from experience_loader.search.encoders.protocol import Encoder
 from experience_loader.search.jobs import Job
 from experience_loader.search.ranker import Meaning
+from experience_loader.search.saved_vectors import SavedVectors
 from experience_loader.search.vectors import Vectors
 
 WAIT_SECONDS = 5.0  # Enough to load a model from disk, or to embed a small library.
@@ -24,11 +24,14 @@ Pending = Callable[[Sequence[str]], Meaning | str]
 
 
 class Embedding:
-    def __init__(self, name: str, caches: VectorCaches, *, is_named: bool) -> None:
-        """If the encoder `is_named` by the user, a failure before it has ever worked is raised."""
+    def __init__(self, name: str, saved: Callable[[str], SavedVectors], *, is_named: bool) -> None:
+        """`saved` gives the library's store of vectors for an encoder's identity.
+
+        If the encoder `is_named` by the user, a failure before it has ever worked is raised.
+        """
         self.name = name
         self.failure = ""
-        self._caches = caches
+        self._saved = saved
         self._is_named = is_named
         self._lock = threading.Lock()
         self._turn = threading.Lock()
@@ -95,7 +98,7 @@ class Embedding:
 
     def _embed_in_turn(self, encoder: Encoder, texts: Sequence[str]) -> Vectors:
         with self._turn:  # An edit during a long indexing must not start the same work beside it.
-            self._vectors = Vectors(texts, encoder, self._caches(encoder.identity), self._vectors)
+            self._vectors = Vectors(texts, encoder, self._saved(encoder.identity), self._vectors)
             return self._vectors
 
     def _give_up(self, error: ExperienceError) -> str:

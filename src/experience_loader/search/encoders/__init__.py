@@ -33,7 +33,7 @@ def without_download(choice: str) -> str:
 
 def is_at_hand(name: str) -> bool:
     """Whether opening this encoder takes moments, with nothing to download or convert."""
-    return all(_is_url(each) or models.is_converted(each) for each in encoders_of(name))
+    return _is_url(name) or models.is_converted(name)
 
 
 def open_encoder(name: str) -> Encoder:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import string
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from ctranslate2.specs import common_spec, transformer_spec
 from safetensors import SafetensorError, safe_open
 
 from experience_loader.errors import ExperienceError
+from experience_loader.search.encoders.models import ENGLISH
 from experience_loader.search.encoders.tokens import save_tokenizer
 
 ARCHITECTURES = ("bert", "roberta", "xlm-roberta")
@@ -63,6 +65,7 @@ def convert(source: Path, target: Path, name: str) -> None:
     positions = config["max_position_embeddings"] - _first_position(config)
     usage = {
         "pooling": _pooling(source),
+        "unpooled": _marks(source) if name == ENGLISH else [],
         "max_tokens": min(sentence_config.get("max_seq_length") or positions, positions),
         "lower_case": bool(sentence_config.get("do_lower_case")),
         "prefix": _prefix(source, name),
@@ -113,7 +116,7 @@ def _spec(config: dict[str, Any], tensors: Any) -> Any:
     spec = transformer_spec.TransformerEncoderModelSpec(encoder)
     spec.config.layer_norm_epsilon = config.get("layer_norm_eps", 1e-12)
     # We pass token ids, so the vocabulary only has to be of the right size.
-    spec.register_vocabulary([str(token) for token in range(len(encoder.embeddings[0].weight))])
+    spec.register_vocabulary(["0"] * len(encoder.embeddings[0].weight))
     spec.config.unk_token = "0"
     return spec
 
@@ -139,6 +142,12 @@ def _pooling(source: Path) -> str:
     config = _read(source / "1_Pooling" / "config.json")
     modes = [POOLINGS.get(key, key) for key, on in config.items() if key.startswith("pooling_mode_") and on]
     return str(config.get("pooling_mode") or " and ".join(modes) or "mean")
+
+
+def _marks(source: Path) -> list[int]:
+    """The tokens that are no part of a word. The English model ranks better with them left out of the mean."""
+    vocabulary = _read(source / "tokenizer.json")["model"]["vocab"]
+    return [vocabulary[mark] for mark in ("[CLS]", "[SEP]", *string.punctuation) if mark in vocabulary]
 
 
 def _prefix(source: Path, name: str) -> str:

@@ -1,12 +1,13 @@
 """Tells English from other languages, by counting the words that a dictionary has and lacks."""
 
-import heapq
 import re
 import zlib
 from collections.abc import Sequence, Set
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import NamedTuple
+
+import numpy as np
 
 SAMPLE = 500  # Texts that speak for a library.
 FOREIGN_SHARE = 0.02  # Of an English library's texts: a few that are full of jargon always look foreign.
@@ -38,7 +39,8 @@ class _Words(NamedTuple):
 
 def language_of(texts: Sequence[str]) -> Language:
     # Chosen by checksum, so that neither the order of the texts nor an edit changes the rest of the sample.
-    sample = heapq.nsmallest(SAMPLE, texts, key=lambda text: zlib.crc32(text.encode()))
+    checksums = np.fromiter(map(zlib.crc32, map(str.encode, texts)), np.uint32)
+    sample = [texts[row] for row in checksums.argsort()[:SAMPLE]]
     latin = [_words(text) for text in sample if not _OTHER_SCRIPT.search(text)]
     english = [words for words in latin if len(words.unknown) <= words.english + 1]
     jargon = {word for words in english if words.english for word in words.unknown}

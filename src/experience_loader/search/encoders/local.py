@@ -23,6 +23,7 @@ class LocalEncoder:
         self._prefix: str = usage["prefix"]
         self._lower_case: bool = usage["lower_case"]
         self._first_token_only = usage["pooling"] == "cls"
+        self._unpooled = frozenset(usage["unpooled"])
         with delaying_exit():
             tokenizer = Job(load_tokenizer, folder, usage["max_tokens"])
             try:
@@ -46,8 +47,11 @@ class LocalEncoder:
         with delaying_exit():
             output = self._model.forward_batch(batch)
         states = np.asarray(output.last_hidden_state)
-        pooled = [
-            state[: 1 if self._first_token_only else len(tokens)].mean(axis=0)
-            for state, tokens in zip(states, batch, strict=True)
-        ]
+        pooled = [state[self._pooled(ids)].sum(axis=0) for state, ids in zip(states, batch, strict=True)]
         return unit_length(np.stack(pooled))
+
+    def _pooled(self, tokens: list[int]) -> list[int]:
+        """The places of the tokens that make up a text's vector."""
+        if self._first_token_only:
+            return [0]
+        return [place for place, token in enumerate(tokens) if token not in self._unpooled] or [0]
