@@ -41,6 +41,7 @@ ONCE_SLOW = {
     "cue words": lambda: experience(
         paragraphs("Situation", "a", "\nit ", 1).replace("\nit \nit ", "\nit it ")
     ),
+    "quotes": lambda: experience("## Situation\n" + "> ```\na\n" * 4_990),
     "combining marks": lambda: case("a" + "\u0301\u0316" * 240_000),
     "tools": lambda: experience(
         "## Situation\n"

@@ -2,8 +2,7 @@
 
 import unicodedata
 from collections.abc import Callable, Iterator
-from functools import cache, lru_cache
-from typing import TYPE_CHECKING
+from functools import lru_cache
 
 from experience_loader import limits
 from experience_loader.errors import ExperienceError
@@ -11,15 +10,10 @@ from experience_loader.format.document import Document
 from experience_loader.format.patterns import regex
 from experience_loader.format.tidy import tidy
 
-if TYPE_CHECKING:
-    from markdown_it import MarkdownIt
-    from markdown_it.token import Token
-
 # A row that can only be a heading, a bullet or a paragraph of one row, and starts nothing else.
 _PLAIN_ROW = regex(r"(?:(#{1,6}) |(- ))?((?![-+*_=>~`<#\s]|\d+[.)])[^\0\r]*[^\s\0#])")
 _TITLE_NOISE = regex(r"^[\W\d_]+|[\W_]+$")
 _TITLE_CHARACTERS = 80
-_LINK_AHEAD = regex(r"!?\[(?:[^\[\]]++|\[[^\[\]]*+\])*+\]\((?:[^()]++|\([^()]*+\))*+\)")
 
 
 class Line:
@@ -47,10 +41,6 @@ class Section:
         self.number = number
         self.text = ""
         self.lines: list[Line] = []
-
-
-def inline_tokens(source: str) -> list["Token"]:
-    return _parser().parseInline(source)[0].children or []
 
 
 def walk(lines: list[Line]) -> Iterator[Line]:
@@ -115,11 +105,13 @@ def _plain_outline(rows: list[str], first_line: int) -> list[Line] | None:
 
 
 def _outline(rows: list[str], first_line: int) -> list[Line]:
+    from experience_loader.format.commonmark import PARSER
+
     def indent(number: int) -> int:
         row = rows[number - first_line]
         return len(row) - len(row.lstrip())
 
-    tokens = _parser().parse("\n".join(rows))
+    tokens = PARSER.parse("\n".join(rows))
     top: list[Line] = []
     open_items: list[Line] = []
     for position, token in enumerate(tokens):
@@ -157,31 +149,3 @@ def _paragraph(source: str, number: int, heading_level: int) -> list[Line]:
     if rest and "`" not in label and label.rstrip().endswith(("**", ":", "：")):
         return [Line(label, number), Line(rest, number + 1)]
     return [Line(source, number, heading_level)]
-
-
-@cache
-def _parser() -> "MarkdownIt":
-    from markdown_it import MarkdownIt
-    from markdown_it.rules_block import StateBlock, html_block
-    from markdown_it.rules_core import inline
-    from markdown_it.rules_inline import StateInline, image, link
-
-    def comment_block(state: StateBlock, start: int, end: int, silent: bool) -> bool:
-        """Of HTML only comments hide text: `<details>` must not swallow the bullets after it."""
-        at = state.bMarks[start] + state.tShift[start]
-        return state.src.startswith("<!--", at) and html_block(state, start, end, silent)
-
-    def if_link_ahead(rule: Callable[[StateInline, bool], bool]) -> Callable[[StateInline, bool], bool]:
-        """The parser takes long to find out that a `[` opens no link."""
-        return lambda state, silent: bool(_LINK_AHEAD.match(state.src, state.pos)) and rule(state, silent)
-
-    # Without the `code` rule, a bullet that is indented too far is still a bullet.
-    parser = MarkdownIt("commonmark", {"maxNesting": 2 * limits.LIST_DEPTH + 2}).disable(
-        ["code", "reference"]
-    )
-    parser.block.ruler.at("html_block", comment_block, {"alt": ["paragraph", "blockquote"]})
-    parser.inline.ruler.at("link", if_link_ahead(link))
-    parser.inline.ruler.at("image", if_link_ahead(image))
-    # Inline parsing is most of the cost, and most lines never need it.
-    parser.core.ruler.at("inline", lambda state: inline(state) if state.inlineMode else None)
-    return parser

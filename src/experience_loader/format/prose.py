@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from experience_loader import limits
 from experience_loader.errors import ExperienceError
-from experience_loader.format.markdown import Line, inline_tokens
+from experience_loader.format.markdown import Line
 from experience_loader.format.patterns import regex
 from experience_loader.format.text import collapse
 
@@ -87,8 +87,10 @@ def _read(line: Line) -> Prose:
 
 @lru_cache(maxsize=256)  # Each line is read several times.
 def _from_markup(source: str) -> Prose:
+    from experience_loader.format.commonmark import PARSER
+
     pieces, checks = [], []
-    for token in inline_tokens(source):
+    for token in PARSER.parseInline(source)[0].children or []:
         content = token.content.replace(CHECK, "")
         if token.type == "code_inline" and (when := _WHEN.match(content)):
             pieces.append(CHECK)

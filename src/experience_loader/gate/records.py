@@ -1,11 +1,12 @@
 """The records that tool results have shown, and the ones that a call or a subject is about."""
 
 from collections.abc import Callable
+from itertools import islice
 from typing import Any, NamedTuple
 
 from experience_loader.events import Called
 from experience_loader.format.settings import Settings
-from experience_loader.gate.identity import Found, Key, RecordFinder, as_id, declared_key, ids_in, own_id
+from experience_loader.gate.identity import Key, RecordFinder, as_id, declared_key, ids_in, own_id
 from experience_loader.gate.names import (
     id_kind,
     is_listed,
@@ -21,6 +22,7 @@ from experience_loader.gate.names import (
 _ARGUMENT_WRAPPERS = ("input", "params", "request", "body", "payload", "data")
 _RECEIPTS = ("ok", "success", "succeeded", "accepted", "queued", "done", "updated", "200")
 _THING = 2
+_BOUND_BY_VALUE = 100  # Each such id is looked for among all the kinds.
 _MEANS = ("payment", "new_", "card", "request", "idempotency")
 _OWNERS = ("user", "customer", "account", "member", "client", "tenant", "organization")
 
@@ -56,7 +58,8 @@ class Records:
             for key, _ in found[:1]:
                 self.readers[key.kind] = call.tool
         else:
-            changed = {key for key in self._targets(call) if not self._shows(key, found)}
+            shown = {key for key, fields in found if _news(fields) & (self.get(key) or {}).keys()}
+            changed = {key for key in self._targets(call) if key not in shown and self.get(key) is not None}
             self.stale |= dict.fromkeys(changed, call.tool)
             found = [(key, fields) for key, fields in found if key not in changed]
         for key, fields in found:
@@ -80,11 +83,6 @@ class Records:
         ]
         return [subject] if subject and (specificity(subject.kind) == _THING or not listed) else listed
 
-    def _shows(self, subject: Key, found: list[Found]) -> bool:
-        """Whether a write shows what became of its record, as `{"order_id": 7, "status": "ok"}` does not."""
-        known = self.get(subject)
-        return known is None or any(key == subject and _news(new) & known.keys() for key, new in found)
-
     def _update(self, key: Key, fields: dict[str, Any]) -> None:
         records = self.by_kind.setdefault(key.kind, {})
         if key not in self.stale:
@@ -100,7 +98,7 @@ class Records:
         named = self._named(tool, _flat(args))
         keys, meant = dict(named), dict(named)
         by_value: dict[str, set[Key]] = {}
-        for kind, key in named.items():
+        for kind, key in islice(named.items(), _BOUND_BY_VALUE):
             if kind in self.by_kind:
                 continue
             holders = [holder for holder, known in self.by_kind.items() if key.id in known]
@@ -169,7 +167,7 @@ def _may_mean(key: Key, kind: str) -> bool:
 
 
 def _news(fields: dict[str, Any]) -> set[str]:
-    """The details, less a `status` that is only a receipt."""
+    """The fields that show what became of a record after a write. `{"order_id": 7, "status": "ok"}` has none."""
     is_receipt = str(fields.get("status")).lower() in _RECEIPTS
     return _details(fields) - {"status"} if is_receipt else _details(fields)
 

@@ -85,4 +85,4 @@ def _container_runs_tests(program: Program) -> bool:
         script = "".join(inner.args[1:2])
         steps = [] if re.search(r"[;|\n]", script) else [step.split() for step in script.split("&&")]
         return any(step and runs_tests(unwrap(step)) for step in steps)
-    return runs_tests(inner)
+    return inner.name not in _CONTAINERS and runs_tests(inner)

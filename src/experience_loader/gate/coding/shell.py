@@ -7,7 +7,6 @@ from typing import Any
 
 from tree_sitter import Node
 
-from experience_loader import limits
 from experience_loader.gate.coding import words
 from experience_loader.gate.coding.git import force_pushed
 from experience_loader.gate.coding.programs import SHELLS, Program, unwrap
@@ -19,6 +18,7 @@ from experience_loader.values import Omitted
 _MOST_COMMANDS = 1_000
 _GROUPS = ("program", "compound_statement", "subshell")
 _SUBSTITUTIONS = ("command_substitution", "process_substitution")
+_OTHERWISE = ("elif_clause", "else_clause")
 _STATEMENTS = ("command", "list", "pipeline", "redirected_statement")
 
 Passed = frozenset[int]
@@ -27,7 +27,7 @@ Passed = frozenset[int]
 
 def simple_commands(script: str, *, detached: bool = False) -> list[dict[str, Any] | Omitted]:
     """In the order in which they start. `detached` means that the call returns before the script ends."""
-    reader = _Reader()
+    reader = _Reader(len(script))
     try:
         passed = reader.script(script, frozenset())
     except (TooMuch, RecursionError):
@@ -40,12 +40,12 @@ def simple_commands(script: str, *, detached: bool = False) -> list[dict[str, An
 class _Reader:
     """Each method takes what has passed before its part runs, and returns what has passed if the part succeeds."""
 
-    def __init__(self) -> None:
+    def __init__(self, length: int) -> None:
         self.commands: list[dict[str, Any]] = []
         self._options: set[str] = set()
         self._via: list[str] = []
         self._folders = (".", ".")  # The working folder, and the one before it.
-        self._characters_left = 2 * limits.TEXT_CHARACTERS
+        self._characters_left = 4 * length + 10_000
 
     def script(self, text: str, before: Passed) -> Passed:
         self._characters_left -= len(text)  # Each `eval` or `bash -c` is parsed once more.
@@ -119,10 +119,9 @@ class _Reader:
     def _conditional(self, node: Node, before: Passed) -> Passed:
         parts = node.children
         then = next((at for at, part in enumerate(parts) if part.type == "then"), len(parts))
-        others = [part for part in parts if part.type in ("elif_clause", "else_clause")]
         condition = self.sequence(parts[:then], before)
-        self.sequence([part for part in parts[then:] if part not in others], condition)
-        self._inside(others, before)
+        self.sequence([part for part in parts[then:] if part.type not in _OTHERWISE], condition)
+        self._inside([part for part in parts if part.type in _OTHERWISE], before)
         return before
 
     def _inside(self, nodes: list[Node], before: Passed) -> None:
