@@ -6,9 +6,11 @@ import multiprocessing
 import os
 import random
 import sqlite3
+import subprocess
 import sys
 from contextlib import redirect_stderr, redirect_stdout
 from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
 KILLED = 99
@@ -75,6 +77,20 @@ class Command:
 
 def run(*arguments, **sabotage):
     return Command(*arguments, **sabotage).finish()
+
+
+def run_with_read_only(folder, *arguments):
+    """Root may write anywhere, unless it gives up that right."""
+    modes = {path: path.stat().st_mode for path in (Path(folder), *Path(folder).rglob("*"))}
+    powerless = ["setpriv", "--bounding-set=-dac_override", "--inh-caps=-all"] if os.geteuid() == 0 else []
+    try:
+        for path, mode in modes.items():
+            path.chmod(mode & ~0o222)
+        command = [*powerless, sys.executable, "-m", "experience_loader", *arguments]
+        return subprocess.run(command, capture_output=True, text=True, timeout=120)
+    finally:
+        for path, mode in modes.items():
+            path.chmod(mode)
 
 
 def some_steps(seed):

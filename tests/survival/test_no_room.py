@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from survival.saboteur import run
+from survival.saboteur import run, run_with_read_only
 
 from experience_loader import Library
 
@@ -23,20 +23,6 @@ except ExperienceError as error:
 resource.setrlimit(resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY, resource.RLIM_INFINITY))
 print(task.open_intent("There is room again."))
 """
-
-
-def run_with_read_only(folder, *arguments):
-    """Root may write anywhere, unless it gives up that right."""
-    modes = {path: path.stat().st_mode for path in (Path(folder), *Path(folder).rglob("*"))}
-    powerless = ["setpriv", "--bounding-set=-dac_override", "--inh-caps=-all"] if os.geteuid() == 0 else []
-    try:
-        for path, mode in modes.items():
-            path.chmod(mode & ~0o222)
-        command = [*powerless, sys.executable, "-m", "experience_loader", *arguments]
-        return subprocess.run(command, capture_output=True, text=True, timeout=120)
-    finally:
-        for path, mode in modes.items():
-            path.chmod(mode)
 
 
 @pytest.mark.parametrize("part", ["", "cases", "proposals/history"])
