@@ -235,3 +235,9 @@ def test_codex_results_agree_with_its_own_exit_codes(shared):
     outputs = {p["call_id"]: p["output"] for p in payloads if p.get("type") == "function_call_output"}
     assert {call: translate_result("shell", outputs[call]) for call in passed} == passed
     assert set(passed.values()) == {True, False}
+
+
+@pytest.mark.parametrize("word", ["{\U0010ffff}", "{1\U000e0041}", "{1..\U000fffff}", "{😀,退款}"])
+def test_any_character_may_follow_a_brace(word):
+    """The grammar's own scanner crashed the process on some."""
+    assert "".join(commands(f"echo {word}")[0]["args"]) == word

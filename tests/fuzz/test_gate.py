@@ -157,7 +157,7 @@ TARGETS = {
     "expression": Target(
         check_expression, CHECKS, [*VALUES, *OPERATORS, *FUNCTIONS, *LOOPS, *"()[]{}.,?:!\"'"]
     ),
-    "script": Target(check_script, SCRIPTS, [*(f"{word} " for word in SHELL.split()), *"\n\0é"]),
+    "script": Target(check_script, SCRIPTS, [*(f"{word} " for word in SHELL.split()), *"\n\0é{\U0010ffff"]),
     "result": Target(check_result, RESULTS, JSON_WORDS),
 }
 

@@ -10,8 +10,14 @@ from typing import NamedTuple
 
 from tree_sitter import Language, Node, Parser
 
+from experience_loader.format.patterns import regex
+
 REDIRECTS = ("file_redirect", "heredoc_redirect", "herestring_redirect")
 _OPERATORS = ("&&", "||", "|", "|&")
+# Looking for `{1..9}`, the grammar gives any character to C's `isdigit`, which can crash the process on one past
+# U+00FF. A control character that no script holds is put in between.
+_BEFORE_CRASH = regex(r"\{[0-9.]*+(?=[^\x00-\xff])")
+_BUFFER = "\x81"
 _SHORT_SCRIPT, _MOST_PIPES, _SPARE_READS = 3_000, 3_000, 30_000
 
 
@@ -43,6 +49,8 @@ def _bash() -> Language:
 
 def parse(script: str) -> Node:
     """On a long, broken script the parser takes quadratic time, and on a broken pipeline quadratic memory."""
+    if not script.isascii():
+        script = _BEFORE_CRASH.sub(rf"\g<0>{_BUFFER}", script)
     data = script.replace("\r\n", "\n").encode(errors="replace") + b"\n"
     if len(data) <= _SHORT_SCRIPT:
         return Parser(_bash()).parse(data).root_node
@@ -62,7 +70,7 @@ def parse(script: str) -> Node:
 
 
 def source(node: Node) -> str:
-    return (node.text or b"").decode(errors="replace")
+    return (node.text or b"").decode(errors="replace").replace(_BUFFER, "")
 
 
 def word(node: Node) -> str:
