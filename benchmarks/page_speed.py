@@ -116,10 +116,12 @@ def change(visitor: Visitor, number: int, first: Proposal, second: Proposal) -> 
     visitor.post("replay the conversations", "replay")
 
 
-def measure(address: str, waiting: list[Proposal]) -> dict[str, list[float]]:
+def measure(address: str, waiting: list[Proposal], encoder: str | None) -> dict[str, list[float]]:
     visitor = Visitor(address)
-    while "is still being" in visitor.client.get("library", params={"q": QUERY}).text:
+    while "is still being" in (page := visitor.client.get("library", params={"q": QUERY}).text):
         time.sleep(2)  # The model is loading, or indexing.
+    if encoder != "none" and "n-grams alone" in page:
+        sys.exit("Search runs without its model. To measure that, pass --encoder none.")
     for _ in range(VISITS):
         read(visitor)
     for number in range(VISITS):
@@ -144,7 +146,7 @@ def main() -> None:
             try:
                 address = ui.stdout.readline().strip()
                 print(f"First start: {time.perf_counter() - started:.1f} s")
-                times = measure(address, waiting)
+                times = measure(address, waiting, options.encoder)
             finally:
                 ui.terminate()
     for title, taken in times.items():

@@ -9,7 +9,6 @@ from experience_loader.proposals import review
 from experience_loader.server.access import Caller
 from experience_loader.server.guards import Guarded, Limits
 from experience_loader.server.pages.cases import links_of
-from experience_loader.server.pages.rendering import load_templates
 from experience_loader.server.pages.replays import Replays
 from experience_loader.server.pages.routes import page_area
 
@@ -17,7 +16,6 @@ from experience_loader.server.pages.routes import page_area
 def local_app(library: Library, replays: Replays, secret: str) -> ASGIApp:
     """The slow work is done here, so that the first page is as quick as the next."""
     source = source_of(library)
-    load_templates()
     links_of(source, source.catalog.shelf())
     review.history(library)
     review.pending(library)

@@ -18,7 +18,7 @@ from starlette.routing import Route
 from experience_loader.errors import ExperienceError, Unavailable
 from experience_loader.library import Library
 from experience_loader.server.access import Area, Caller, Refused, caller_of
-from experience_loader.server.pages.rendering import asset, render
+from experience_loader.server.pages.rendering import asset, load_templates, render
 from experience_loader.server.pages.replays import Replays
 from experience_loader.server.pages.views import editor, history, library, review, tasks
 from experience_loader.server.pages.visit import Page, Redirect, Visit
@@ -77,6 +77,7 @@ def page_area(
     replays: Replays | None = None,
 ) -> Area:
     """`identify` tells whose a key is. `replays` make these the local pages, whose key comes in the address."""
+    load_templates()
     site = _Site(identify, library_of, replays)
     public = [
         _route("", "GET", lambda *_: _redirect(f"{ROOT}/")),
