@@ -104,6 +104,7 @@ def test_init_can_be_repeated_after_a_full_disk(monkeypatch, capsys):
 )
 def test_a_pipe_gets_utf8_in_any_locale(locale):
     assert json.loads(run("read", "改签", "--json", **locale).stdout.decode())["name"] == "改签"
+    assert run("init", "新库", **locale).stdout.decode().startswith("Created 新库.")
 
 
 @pytest.mark.parametrize(

@@ -15,12 +15,14 @@ import click
 from experience_loader.cli import streams
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_UNDECODED = re.compile("[\udc80-\udcff]+")  # The bytes of a path that the locale cannot spell.
 COLOURS = {"excluded": "red", "stop": "red", "error": "red", "checks_pass": "green", "allow": "green"}
 COLOURS |= dict.fromkeys(("needs_facts", "needs_judgement", "verify", "warning"), "yellow")
 
 
 def plain(text: str) -> str:
     """Text from a file or a transcript must not steer the terminal."""
+    text = _UNDECODED.sub(lambda match: _as_utf8(match[0]), text)
     return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
@@ -80,6 +82,10 @@ def save(file: Path, data: bytes) -> None:
 
 def utc_time(seconds: float) -> str:
     return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds")
+
+
+def _as_utf8(undecoded: str) -> str:
+    return undecoded.encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
 def _width(text: str) -> int:
