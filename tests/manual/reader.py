@@ -141,8 +141,12 @@ class Reader:
                 )  # A whole starter takes the server half a minute.
             case ["experience-loader", *arguments]:
                 return self.command(*(str(Path(a).expanduser()) if a[0] == "~" else a for a in arguments))
+            case ["python" | ".venv/bin/python", "-m", "benchmarks.peers", *arguments]:
+                _check_flags(["-m", "benchmarks.peers"], arguments)
             case ["python" | ".venv/bin/python", script, *arguments] if script.startswith("benchmarks/"):
-                _check_benchmark(ROOT / script, arguments)
+                assert (ROOT / script).exists(), script
+                if "--" in line:
+                    _check_flags([script], arguments)
             case _:
                 raise AssertionError(f"Nothing runs {line!r}.")
         return ""
@@ -174,12 +178,13 @@ def _visit(name, flags):
             process.kill()
 
 
-def _check_benchmark(script, arguments):
+def _check_flags(benchmark, arguments):
     """A benchmark takes too long to run, so its flags are looked up in its help."""
-    assert script.exists(), script
-    if flags := set(re.findall(r"--[\w-]+", " ".join(arguments))):
-        described = subprocess.check_output([sys.executable, script, "--help"], text=True, timeout=120)
-        assert flags <= set(re.findall(r"--[\w-]+", described)), described
+    described = subprocess.check_output(
+        [sys.executable, *benchmark, "--help"], cwd=ROOT, text=True, timeout=120
+    )
+    flags = re.compile(r"--[\w-]+")
+    assert set(flags.findall(" ".join(arguments))) <= set(flags.findall(described)), described
 
 
 async def _search_over_mcp(server, query):
