@@ -11,7 +11,7 @@ import pytest
 from helpers import see_reservation, write_library
 
 from experience_loader import ExperienceError, Library
-from experience_loader.journal import sqlite
+from experience_loader.journal.sqlite import tasks as sqlite
 from experience_loader.library import resume_task
 from experience_loader.task import history_of
 

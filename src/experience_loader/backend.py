@@ -3,8 +3,9 @@
 from functools import partial
 from typing import TYPE_CHECKING, Protocol
 
-from experience_loader.journal.counters import CountTable, SqliteCounts
+from experience_loader.journal.counters import CountTable
 from experience_loader.journal.log import Journal
+from experience_loader.journal.sqlite.counts import SqliteCounts
 from experience_loader.stores import database_of
 from experience_loader.stores.protocol import Store
 
@@ -34,7 +35,7 @@ class _Local:
         self._library = library
 
     def journal(self) -> Journal:
-        from experience_loader.journal.sqlite import SqliteJournal
+        from experience_loader.journal.sqlite.tasks import SqliteJournal
 
         return SqliteJournal(self._library)
 

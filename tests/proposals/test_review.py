@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+import unicodedata
 from dataclasses import replace
 
 import pytest
@@ -129,7 +130,15 @@ def test_a_damaged_or_newer_proposal_hides_no_other(root, library, refund, cli):
     (root / "proposals/newer.json").write_text('{"format": 2}')
     listed = cli("review", "list", "--json")
     assert review.pending(library) == [proposal]
-    assert "damaged" in listed["warnings"][0] and "Upgrade" in listed["warnings"][1]
+    assert "line 1 is not JSON" in listed["warnings"][0] and "Upgrade" in listed["warnings"][1]
+
+
+def test_a_record_may_be_saved_in_decomposed_unicode(root, library, refund):
+    (proposal,) = propose(library, [replace(refund, name="café")]).proposals
+    path = root / f"proposals/{proposal.id}.json"
+    path.write_bytes(unicodedata.normalize("NFD", path.read_bytes().decode()).encode())
+    assert review.accept_one(library, *review.find_proposals(library, ["café"])).name == "café"
+    assert (root / "experiences/café.md").exists()
 
 
 WRITER = """

@@ -1,1 +1,1 @@
-"""Where a task's events are kept."""
+"""What is kept beside a library: stored tasks, counters and keys. `sqlite/` and `postgres/` each hold all three."""

@@ -6,13 +6,9 @@ import threading
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
-from experience_loader.folders import state_folder
 from experience_loader.log import logger
-
-if TYPE_CHECKING:
-    from experience_loader.journal.database import Database
 
 Count = tuple[str, str, int]
 """An experience, the name of a counter, and what to add to it."""
@@ -20,20 +16,7 @@ Count = tuple[str, str, int]
 WHOLE_LIBRARY = ""
 """In place of an experience: the outcomes of all tasks."""
 
-_PAUSE_SECONDS, _WAIT_SECONDS = 0.1, 0.25
-
-MIGRATIONS = [
-    [
-        """CREATE TABLE counts (
-            library TEXT NOT NULL,
-            experience TEXT NOT NULL,
-            counter TEXT NOT NULL,
-            count INTEGER NOT NULL,
-            PRIMARY KEY (library, experience, counter)) WITHOUT ROWID"""
-    ],
-]
-_ADD = """INSERT INTO counts (library, experience, counter, count) VALUES (?, ?, ?, ?)
-    ON CONFLICT (library, experience, counter) DO UPDATE SET count = count + excluded.count"""
+_PAUSE_SECONDS = 0.1
 
 
 class CountTable(Protocol):
@@ -43,29 +26,6 @@ class CountTable(Protocol):
 
     def add(self, counts: Counter[tuple[str, str]]) -> None:
         """All of them or none."""
-
-
-class SqliteCounts:
-    def __init__(self, library: str) -> None:
-        self._library = library
-        self._path = state_folder() / "stats.sqlite"
-        self._database: Database | None = None
-
-    def read(self) -> list[Count]:
-        select = "SELECT experience, counter, count FROM counts WHERE library = ?"
-        return self._open().query(select, self._library) if self._path.exists() else []
-
-    def add(self, counts: Counter[tuple[str, str]]) -> None:
-        database = self._open()
-        with database.transaction():
-            for (experience, counter), amount in counts.items():
-                database.query(_ADD, self._library, experience, counter, amount)
-
-    def _open(self) -> "Database":
-        from experience_loader.journal.database import Database  # Not every process needs SQLite.
-
-        self._database = self._database or Database(self._path, MIGRATIONS, wait=_WAIT_SECONDS)
-        return self._database
 
 
 class Counters:

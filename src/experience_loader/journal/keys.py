@@ -8,31 +8,13 @@ from pathlib import Path
 from typing import Literal, NamedTuple, Protocol, get_args
 
 from experience_loader.errors import ExperienceError
-from experience_loader.folders import state_folder
 from experience_loader.format.text import encodable
-from experience_loader.journal.database import Database
 from experience_loader.stores import database_of, is_openviking, is_postgres, open_store
 from experience_loader.stores.folder import find_memories
 from experience_loader.stores.layout import from_system, to_system
 
 Role = Literal["agent", "reviewer", "monitor"]
 ROLES: tuple[Role, ...] = get_args(Role)
-
-MIGRATIONS = [
-    [
-        """CREATE TABLE keys (
-            library TEXT NOT NULL,
-            digest TEXT NOT NULL,
-            id TEXT NOT NULL,
-            user TEXT NOT NULL,
-            role TEXT NOT NULL,
-            name TEXT NOT NULL,
-            created REAL NOT NULL,
-            revoked REAL,
-            PRIMARY KEY (library, digest),
-            UNIQUE (library, id))"""
-    ],
-]
 
 
 class Key(NamedTuple):
@@ -66,12 +48,17 @@ def open_keyring(location: str | os.PathLike[str]) -> Keyring:
         from experience_loader.journal.postgres.keys import PostgresKeyring
 
         return PostgresKeyring(database)
-    if is_openviking(text):
-        # Not by the store's identity: revoking must work while that server is down.
-        return SqliteKeyring(text.strip().rstrip("/").lower())
-    if has_many_users(text):
-        return SqliteKeyring(encodable(from_system(str(Path(to_system(text)).expanduser().resolve()))))
-    return SqliteKeyring(open_store(text, None).identity)
+    from experience_loader.journal.sqlite.keys import SqliteKeyring
+
+    return SqliteKeyring(_identity(text))
+
+
+def _identity(location: str) -> str:
+    if is_openviking(location):  # Not the store's: revoking must work while that server is down.
+        return location.strip().rstrip("/").lower()
+    if has_many_users(location):
+        return encodable(from_system(str(Path(to_system(location)).expanduser().resolve())))
+    return open_store(location, None).identity
 
 
 def has_many_users(location: str) -> bool:
@@ -98,31 +85,3 @@ def create_key(keyring: Keyring, user: str, role: Role, name: str = "") -> tuple
 def digest_of(secret: str) -> str:
     """A secret is 256 random bits, so a salt or a slow hash would add nothing."""
     return f"sha256:{hashlib.sha256(secret.encode(errors='replace')).hexdigest()}"
-
-
-class SqliteKeyring:
-    _SELECT = "SELECT id, user, role, name, created, revoked FROM keys WHERE library = ?"
-
-    def __init__(self, library: str) -> None:
-        self._library = library
-        self._database = Database(state_folder() / "keys.sqlite", MIGRATIONS)
-
-    def add(self, key: Key, digest: str) -> None:
-        insert = """INSERT INTO keys (library, digest, id, user, role, name, created, revoked)
-            VALUES (?, ?, ?, ?, ?, ?, ?, ?)"""
-        self._change(insert, self._library, digest, *key)
-
-    def find(self, digest: str) -> Key | None:
-        rows = self._database.query(f"{self._SELECT} AND digest = ?", self._library, digest)
-        return Key(*rows[0]) if rows else None
-
-    def keys(self) -> list[Key]:
-        return [Key(*row) for row in self._database.query(f"{self._SELECT} ORDER BY created", self._library)]
-
-    def revoke(self, id: str, at: float) -> None:
-        update = "UPDATE keys SET revoked = ? WHERE library = ? AND id = ? AND revoked IS NULL"
-        self._change(update, at, self._library, id)
-
-    def _change(self, statement: str, *parameters: object) -> None:
-        self._database.query("PRAGMA synchronous = FULL")  # A power cut must not bring a revoked key back.
-        self._database.query(statement, *parameters)

@@ -2,6 +2,7 @@
 
 import base64
 import difflib
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -64,7 +65,7 @@ class Edit(NamedTuple):
     @staticmethod
     def from_record(record: Mapping[str, Any]) -> "Edit":
         before, after = _unpack(record["before"]), _unpack(record["after"])
-        return Edit(record["kind"], typed(record["name"], str), before, after).checked()
+        return Edit(record["kind"], typed_name(record["name"]), before, after).checked()
 
 
 class Replay(NamedTuple):
@@ -149,7 +150,7 @@ class Proposal:
             replay = Replay(**counts, examples=_texts(stored["examples"]))
         return Proposal(
             id=id,
-            name=typed(record["name"], str),
+            name=typed_name(record["name"]),
             kind=typed(record["kind"], str),
             edits=edits_from(record["edits"]),
             origin=typed(record["origin"], str),
@@ -176,6 +177,10 @@ def typed(value: object, kind: type[_Value]) -> _Value:
     if not isinstance(value, kind):
         raise TypeError(f"{kind.__name__} expected")
     return value
+
+
+def typed_name(value: object) -> str:
+    return unicodedata.normalize("NFC", typed(value, str))
 
 
 def _texts(values: object) -> list[str]:

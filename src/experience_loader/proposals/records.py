@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 
 from experience_loader.errors import ExperienceError, Unavailable
 from experience_loader.format.text import decode, encodable
-from experience_loader.proposals.proposal import Edit, Proposal, edits_from, typed
+from experience_loader.proposals.proposal import Edit, Proposal, edits_from, typed, typed_name
 from experience_loader.stores.layout import DRAWERS
 from experience_loader.stores.protocol import Drawer, Store
 
@@ -78,7 +78,7 @@ class Change:
             id=id,
             number=typed(record["number"], int),
             at=typed(record["at"], str),
-            name=typed(record["name"], str),
+            name=typed_name(record["name"]),
             edits=proposal.edits if proposal else edits_from(record["edits"]),
             proposal=proposal,
             reverts=None if proposal else typed(record["reverts"], str),
@@ -163,6 +163,13 @@ def _load(
         raise
     except ExperienceError as error:
         raise ExperienceError(f"{what} cannot be used. {error}") from None
-    except (KeyError, TypeError, ValueError, RecursionError):
-        raise ExperienceError(f"{what} is damaged. Restore or delete {DRAWERS[drawer]}/{id}.json.") from None
+    except (KeyError, TypeError, ValueError, RecursionError) as error:
+        advice = f"Restore or delete {DRAWERS[drawer]}/{id}.json."
+        raise ExperienceError(f"{what} is damaged: {_damage(error)}. {advice}") from None
     raise _Newer(f"{what} was written by a newer experience-loader. Upgrade to open it.")
+
+
+def _damage(error: Exception) -> str:
+    if isinstance(error, json.JSONDecodeError):
+        return f"line {error.lineno} is not JSON"
+    return f"it lacks the field {error}" if isinstance(error, KeyError) else "a field has the wrong type"

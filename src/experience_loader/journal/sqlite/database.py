@@ -74,7 +74,9 @@ class Database:
         # since closing any descriptor of an open database would drop its locks.
         with suppress(FileExistsError):
             self.path.touch(mode=0o600, exist_ok=False)
-        connection = sqlite3.connect(self.path, self._wait, isolation_level=None, check_same_thread=False)
+        connection = sqlite3.connect(
+            self.path, timeout=self._wait, isolation_level=None, check_same_thread=False
+        )
         try:
             version = self._version(connection)  # First, so that a newer file is left as it is.
             _use_write_ahead_log(connection, self._wait)

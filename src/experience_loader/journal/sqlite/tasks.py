@@ -1,11 +1,10 @@
-"""Stored tasks in SQLite, outside the library and readable by their owner alone."""
+"""Stored tasks."""
 
 import time
 from contextlib import AbstractContextManager
 
 from experience_loader.events import Event, decode_event, encode_event
 from experience_loader.folders import state_folder
-from experience_loader.journal.database import Database
 from experience_loader.journal.log import (
     USER_MESSAGE,
     StoredTask,
@@ -14,6 +13,7 @@ from experience_loader.journal.log import (
     task_lifetime,
     unknown_task,
 )
+from experience_loader.journal.sqlite.database import Database
 
 MIGRATIONS = [
     [

@@ -1,0 +1,1 @@
+"""Stored tasks, counters and keys in the state folder, each in a file that only its owner can read."""
