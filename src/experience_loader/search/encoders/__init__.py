@@ -37,6 +37,7 @@ def is_at_hand(name: str) -> bool:
 
 
 def open_encoder(name: str) -> Encoder:
+    """The encoder `name`, or for `AUTO` the English one."""
     if not _is_url(name):
         return _shared_model(encoders_of(name)[0])
     from experience_loader.search.encoders.endpoint import EndpointEncoder

@@ -10,6 +10,7 @@ import numpy as np
 
 from experience_loader.search.arrays import Floats, unit_length
 from experience_loader.search.encoders.tokens import load_tokenizer
+from experience_loader.search.encoders.usage import Usage
 from experience_loader.search.jobs import Job, delaying_exit
 
 BATCH = 16
@@ -18,14 +19,11 @@ WORKERS = min(os.cpu_count() or 1, 8)
 
 class LocalEncoder:
     def __init__(self, folder: Path) -> None:
-        usage = json.loads((folder / "usage.json").read_bytes())
-        self.identity: str = usage["identity"]
-        self._prefix: str = usage["prefix"]
-        self._lower_case: bool = usage["lower_case"]
-        self._first_token_only = usage["pooling"] == "cls"
-        self._unpooled = frozenset(usage["unpooled"])
+        saved = json.loads((folder / "usage.json").read_bytes())
+        self.identity: str = saved.pop("identity")
+        self._usage = Usage(**saved)
         with delaying_exit():
-            tokenizer = Job(load_tokenizer, folder, usage["max_tokens"])
+            tokenizer = Job(load_tokenizer, folder, self._usage.max_tokens)
             try:
                 # One core for each batch: threads that share a batch spin, and crawl on a busy machine.
                 self._model = ctranslate2.Encoder(str(folder), intra_threads=1, inter_threads=WORKERS)
@@ -33,8 +31,10 @@ class LocalEncoder:
                 self._tokenize = tokenizer.result()
 
     def encode(self, texts: Sequence[str]) -> Floats:
+        if self._usage.lower_case:
+            texts = [text.lower() for text in texts]
         with delaying_exit():
-            tokens = [self._tokenize(self._prefix + (t.lower() if self._lower_case else t)) for t in texts]
+            tokens = [self._tokenize(self._usage.prefix + text) for text in texts]
             if len(tokens) <= BATCH:
                 return self._forward(tokens)
             # Texts of like length share a batch, so that little of it is padding.
@@ -52,6 +52,6 @@ class LocalEncoder:
 
     def _pooled(self, tokens: list[int]) -> list[int]:
         """The places of the tokens that make up a text's vector."""
-        if self._first_token_only:
+        if self._usage.pooling == "cls":
             return [0]
-        return [place for place, token in enumerate(tokens) if token not in self._unpooled] or [0]
+        return [place for place, token in enumerate(tokens) if token not in self._usage.unpooled] or [0]
