@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float32]
 Integers = NDArray[np.integer]
 
-_FEW, _SLICE = 100, 24
+_FEW = 100
+_ON_ONE_THREAD = 500_000  # Multiplications. OpenBLAS takes a thread for each 262,144.
 
 
 class Similarities(NamedTuple):
@@ -39,13 +40,13 @@ def column_products(columns: Floats) -> Floats:
 
     Its other threads would go on spinning on the cores that the encoder needs, and stall on a busy machine.
     """
-    if columns.shape[1] > _FEW:
+    if (count := columns.shape[1]) > _FEW:
         return columns.T @ columns
-    products = np.zeros((columns.shape[1],) * 2, dtype=np.float32)
+    products = np.zeros((count, count), dtype=np.float32)
     # A copy, since with one buffer on both sides NumPy calls a routine that uses threads at any size.
-    transposed = columns.T.copy(order="F")
-    for at in range(0, len(columns), _SLICE):
-        products += transposed[:, at : at + _SLICE] @ columns[at : at + _SLICE]
+    transposed, step = columns.T.copy(order="K"), _ON_ONE_THREAD // count**2
+    for at in range(0, len(columns), step):
+        products += transposed[:, at : at + step] @ columns[at : at + step]
     return products
 
 

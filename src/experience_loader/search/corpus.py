@@ -78,7 +78,8 @@ def normalise(text: str) -> str:
 
 
 def _indexed(text: str) -> str:
-    return normalise(text)[:TEXT_CHARACTERS] or "?"  # Endpoints refuse an empty text.
+    start = text[: 3 * TEXT_CHARACTERS]  # Normalising a long run of accents takes quadratic time.
+    return normalise(start)[:TEXT_CHARACTERS] or "?"  # Endpoints refuse an empty text.
 
 
 def _place_situations(shelf: Shelf, groups: Iterable[GroupKey]) -> dict[GroupKey, list[str]]:

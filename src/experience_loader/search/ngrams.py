@@ -12,7 +12,7 @@ from experience_loader.search.cache import Cache
 from experience_loader.search.segment import FIRST_UNSPACED, HASH_BITS, ROW_BITS, Segment, holders, pairs_of
 
 SMALL_LIBRARY = 200_000_000  # Texts times n-grams: about 1,200 sentences.
-HOLDERS_AT_MOST = 60_000  # For one query. Past this its commonest n-grams, which say least, are put off.
+HOLDERS_AT_MOST = 40_000  # For one query. Past this its commonest n-grams, which say least, are put off.
 
 
 class NgramIndex:
@@ -75,7 +75,8 @@ class NgramIndex:
                 shares = self._weights.take(theirs)
             finally:
                 self._weights[ngrams] = 0
-        return np.add.reduceat(shares, counts.cumsum() - counts) / self._lengths[rows]
+        products: Floats = np.add.reduceat(shares, counts.cumsum() - counts)
+        return products / self._lengths[rows]
 
     def _compare(self, rows: Integers) -> Floats:
         ngrams, counts = self._ngrams_of(rows)

@@ -17,7 +17,8 @@ from experience_loader.search.ngrams import NgramIndex, is_unspaced
 from experience_loader.search.vectors import Vectors
 
 NEIGHBOURS = 96
-SHORTLIST = 300
+SHORTLIST = 200
+SHORTLIST_NEIGHBOURS = 64  # In a large library these are all near, and more would only cost time.
 SHARPNESS = 2.0
 NGRAM_WEIGHT = 0.3
 UNSPACED_NGRAM_WEIGHT = 0.7  # Two Chinese or Japanese texts seldom share an n-gram by luck.
@@ -82,9 +83,8 @@ class Ranker:
         if not self._groups:
             return [], True
         sense = meaning.texts.similarities(meaning.query) if meaning else None
-        kernel, fit = self._compare(query, spelling, sense, limit)
+        kernel, rows, fit = self._compare(query, spelling, sense, limit)
 
-        rows = largest(kernel, NEIGHBOURS)
         votes = self._votes(rows, kernel, meaning)
         nearness = np.maximum.reduceat(kernel, self._starts)
         candidates = {*self._group_of_row[rows].tolist(), *largest(nearness, limit).tolist()}
@@ -104,8 +104,8 @@ class Ranker:
 
     def _compare(
         self, query: str, spelling: Similarities, sense: Similarities | None, limit: int
-    ) -> tuple[Floats, float]:
-        """The kernel between the query and each text, and the fit of the nearest text.
+    ) -> tuple[Floats, Integers, float]:
+        """The kernel between the query and each text, the nearest rows, and the fit of the nearest text.
 
         Estimates only choose a shortlist. It gets true values, and the other texts rank below it.
         """
@@ -113,14 +113,16 @@ class Ranker:
         letters, senses = spelling.values, sense.values if sense else None
         kernel = _kernel(letters * self._emphasis * emphasis, senses)
         if spelling.exact or (sense and sense.exact):
-            groups = largest(np.maximum.reduceat(kernel, self._starts), 2 * limit).tolist()
-            rows = np.union1d(
-                largest(kernel, SHORTLIST), [self._nearest_case(each, kernel) for each in groups]
-            )
+            groups = largest(np.maximum.reduceat(kernel, self._starts), limit).tolist()
+            leaders = {self._nearest_case(group, kernel) for group in groups}  # So that `limit` can be met.
+            rows = np.array(sorted(leaders.union(largest(kernel, SHORTLIST).tolist())))
             letters, senses = spelling.of(rows), sense.of(rows) if sense else None
             kernel *= 1e-3
             kernel[rows] = _kernel(letters * self._emphasis[rows] * emphasis, senses)
-        return kernel, min(float(max(letters.max(), 0 if senses is None else senses.max())), 1.0)
+            nearest = rows[largest(kernel[rows], SHORTLIST_NEIGHBOURS)]
+        else:
+            nearest = largest(kernel, NEIGHBOURS)
+        return kernel, nearest, min(float(max(letters.max(), 0 if senses is None else senses.max())), 1.0)
 
     def _votes(self, rows: Integers, kernel: Floats, meaning: Meaning | None) -> dict[Label, float]:
         """The regression's prediction for each label."""

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from experience_loader.search.arrays import Floats, Integers
 
-VERSION = "1"  # Of how n-grams are cut and hashed, which the cache keeps.
+VERSION = "2"  # Of how n-grams are cut and hashed, which the cache keeps.
 LONGEST = 4
 HASH_BITS = 20
 ROW_BITS = 32 - HASH_BITS
@@ -55,8 +55,9 @@ def pairs_of(texts: Sequence[str]) -> Pairs:
         # One letter says nothing, but one Chinese character is often a word.
         wanted = whole if length > 1 else points >= FIRST_UNSPACED
         found.append((hashes >> ROW_BITS << ROW_BITS | rows[: len(hashes)])[wanted])
-    pairs: Pairs = np.sort(np.concatenate(found))
-    return pairs[np.concatenate([[True], pairs[1:] != pairs[:-1]])]
+    pairs = np.sort(np.concatenate(found))
+    distinct: Pairs = pairs[np.concatenate([[True], pairs[1:] != pairs[:-1]])]
+    return distinct
 
 
 def holders(segments: Sequence[Segment], ngrams: Integers) -> tuple[Integers, Integers]:

@@ -9,7 +9,7 @@ from experience_loader.search.encoders.protocol import Encoder
 from experience_loader.search.saved_vectors import SCALE, Matrix, SavedVectors
 from experience_loader.search.signs import Signs
 
-FEW_TEXTS = 2_000  # Up to here, a query is compared with every whole vector.
+FEW_TEXTS = 1_500  # Up to here, a query is compared with every whole vector.
 
 # Encoders disagree on what "unrelated" looks like: a cosine of 0.03 for some, 0.75 for others.
 # Measuring it on these lets one set of ranker settings serve them all.
@@ -50,6 +50,8 @@ class Vectors:
         cosines = column_products(self._take(slice(len(texts), None)).T)
         self._floor = float(np.clip(cosines[np.triu_indices(len(UNRELATED), 1)].mean(), 0, 0.95))
         self._signs = Signs(self._matrix[: len(texts)]) if len(texts) > FEW_TEXTS else None
+        # A small library compares all its texts now, and not some of them in each search.
+        self._all_pairs = self._compare(slice(len(texts))) if 0 < len(texts) <= FEW_TEXTS else None
 
     def similarities(self, vector: Floats) -> Similarities:
         """A query's vector against every text."""
@@ -62,10 +64,14 @@ class Vectors:
         return Similarities(self._signs.agreement(vector * SCALE), exact)
 
     def similarities_among(self, rows: Integers) -> Floats:
+        """Some of the texts against each other."""
+        return self._compare(rows) if self._all_pairs is None else self._all_pairs[rows].take(rows, axis=1)
+
+    def _compare(self, rows: Integers | slice) -> Floats:
         return self._rescale(column_products(self._take(rows).T))
 
     def _take(self, rows: Integers | slice) -> Floats:
-        return self._matrix[rows] / SCALE
+        return self._matrix[rows].astype(np.float32) / SCALE
 
     def _rescale(self, cosines: Floats) -> Floats:
         return (cosines - self._floor) / (1 - self._floor)

@@ -156,6 +156,7 @@ def find_memories(path: Path, user: str | None) -> tuple[Path, str]:
     try:
         if not path.is_dir():
             cause = "is a file, not a folder" if path.exists() else "does not exist"
+            cause += "" if path.is_absolute() else f" in {Path.cwd()}"
             raise ExperienceError(f"The library {path} {cause}. Create one with `experience-loader init`.")
         for folder in (path, path / "memories", path / ".experience"):
             if any((folder / sign).exists() for sign in _SIGNS_OF_A_LIBRARY):
