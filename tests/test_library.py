@@ -183,3 +183,24 @@ def test_lint_tells_an_outage_from_a_broken_case(monkeypatch):
     monkeypatch.setattr(source_of(library).catalog.store, "read", unreachable)
     with pytest.raises(Unavailable):
         list(lint(library))
+
+
+def test_a_verdict_that_is_remembered_for_searches_never_hides_a_fact_or_the_time(tmp_path):
+    lines = [
+        "",
+        "Not for basic economy.",
+        "`when: host.open`",
+        "`when: stated.open`",
+        '`when: today < "2025"`',
+    ]
+    experiences = {f"e{n}": f"## Situation\n- A flight. {line}" for n, line in enumerate(lines)}
+    library = Library(write_library(tmp_path, experiences))
+    tasks = [library.task(now=now) for now in ("2024-01-01", "2026-01-01", None, None, None)]
+    tasks[2].observe("get_reservation", {}, {"reservation_id": "R", "cabin": "basic_economy"})
+    tasks[3].observe("get_price", {}, [float("nan")])
+    tasks[4].check("e3", stated={"open": True})
+    for task in (*tasks, library.task(host={"open": False}), library.task()):
+        found = [each for candidate in task.search("flight").candidates for each in candidate["experiences"]]
+        assert {each["name"]: each["verdict"] for each in found} == {
+            name: str(task.check(name)) for name in experiences
+        }

@@ -12,7 +12,7 @@ from experience_loader.format.problems import Problem
 from experience_loader.format.uris import uri_of
 from experience_loader.frozen import Frozen
 from experience_loader.gate.evidence import quote
-from experience_loader.gate.rules import Rulebook
+from experience_loader.gate.rules import Rule, Rulebook
 from experience_loader.gate.verdicts import CheckResult
 from experience_loader.stores.shelf import Shelf
 
@@ -66,25 +66,29 @@ def search_reply(
     query: str,
     matches: "Matches",
     rulebook: Rulebook,
-    assess: Callable[[Experience], CheckResult] | None = None,
+    summarise: Callable[[Rule], dict[str, str]] | None = None,
 ) -> SearchResult:
+    """In a task, `summarise` gives each experience's `status` and `verdict`."""
     shelf, notes = matches.shelf, list(matches.notes)
+    entries: dict[str, dict[str, str]] = {}
     candidates: list[dict[str, Any]] = []
-    problems: dict[Problem, None] = {}
+    problems: list[Problem] = []
     room = limits.REPLY_BYTES - len(query.encode()) - 4_000
     for hit in matches.hits:
-        candidate = _candidate(len(candidates) + 1, hit, shelf, assess)
+        rules = [rulebook.rule(shelf.active[name]) for name in hit.experiences if name not in entries]
+        for rule in rules:
+            entries[rule.experience.name] = _entry(rule.experience, shelf) | (
+                summarise(rule) if summarise else {}
+            )
+        candidate = _candidate(len(candidates) + 1, hit, shelf.user, entries)
         room -= len(quote(candidate).encode())
         if room < 0 and candidates:
-            notes.append(
-                f"{len(matches.hits) - len(candidates)} weaker candidates were dropped to fit the reply."
-            )
+            dropped = len(matches.hits) - len(candidates)
+            notes.append(f"{dropped} weaker candidates were dropped to fit the reply.")
             break
         candidates.append(candidate)
-        for experience in (shelf.active[name] for name in hit.experiences):
-            for problem in (*experience.problems, *rulebook.rule(experience).broken):
-                if problem.level == "error":
-                    problems[problem] = None
+        for rule in rules:
+            problems += rule.errors
     weak = matches.weak or not candidates
     hint = _VAGUE if _is_vague(query) else _WEAK if weak else None
     warnings = _warnings(shelf.unreadable.values(), problems, matches.problems)
@@ -102,24 +106,18 @@ def read_reply(experience: Experience, shelf: Shelf, result: CheckResult | None 
     return "\n\n".join([*lines, _GUIDANCE, experience.body])
 
 
-def _candidate(
-    rank: int, hit: "Hit", shelf: Shelf, assess: Callable[[Experience], CheckResult] | None
-) -> dict[str, Any]:
-    experiences = []
-    for index, name in enumerate(hit.experiences, 1):
-        experience = shelf.active[name]
-        experiences.append(
-            {"index": index, "name": name, "uri": shelf.uri(name), "situation": experience.situation}
-        )
-        if assess:
-            result = assess(experience)
-            experiences[-1] |= {"status": result.status, "verdict": str(result)}
+def _entry(experience: Experience, shelf: Shelf) -> dict[str, str]:
+    return {"name": experience.name, "uri": shelf.uri(experience.name), "situation": experience.situation}
+
+
+def _candidate(rank: int, hit: "Hit", user: str, entries: dict[str, dict[str, str]]) -> dict[str, Any]:
+    experiences = [{"index": index, **entries[name]} for index, name in enumerate(hit.experiences, 1)]
     case = hit.case
     return {
         "rank": rank,
         "score": round(hit.score, 6),
         "case_name": case.name if case else "",
-        "case_uri": uri_of(shelf.user, "cases", case.name) if case else "",
+        "case_uri": uri_of(user, "cases", case.name) if case else "",
         "case_abstract": case.abstract if case else "",
         "experiences": experiences,
         "task_signature": case.task_signature if case else "",

@@ -1,7 +1,6 @@
 """`Task`: one conversation's facts, verdicts, holds and intents."""
 
 from collections.abc import Mapping
-from functools import cache
 from typing import Any, Literal
 
 from experience_loader import arguments, events, limits
@@ -242,8 +241,8 @@ def preview_search(task: Task, query: str, limit: int) -> SearchResult:
     query, matches = task._source.find(query, limit)
     shelf = matches.shelf
     with task._history.current(shelf.settings) as state:
-        assess = cache(lambda experience: task._assess(shelf, state, experience, {}))
-        return search_reply(query, matches, task._source.rulebook(shelf), assess)
+        gate = task._gate(shelf, state)
+        return search_reply(query, matches, gate.rulebook, gate.summary)
 
 
 def _label(given: object) -> str | None:

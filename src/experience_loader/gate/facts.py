@@ -52,6 +52,9 @@ class Facts:
         for why in call.left_out:
             self.left_out[f"{call.tool}: {why}"] = None
 
+    def is_empty(self) -> bool:
+        return not (self.calls or self.host or self._statements)
+
     def state(self, statement: Stated) -> None:
         self._statements.append((self.about(statement.subject), statement.facts))
 

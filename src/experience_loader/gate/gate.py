@@ -40,6 +40,24 @@ class Gate:
         missing = gaps_of(findings_of(verdicts[-1])) if status == "needs_facts" else ()
         return CheckResult(uri, status, verdicts, missing)
 
+    def summary(self, rule: Rule) -> dict[str, str]:
+        """The status and the verdict's line, for a search reply. Most searches come before any fact."""
+        is_general = not self._may_depend_on_task(rule)
+        if is_general and rule.summary_without_facts:
+            return rule.summary_without_facts
+        result = self.assess(rule, "", {})
+        summary = {"status": result.status, "verdict": str(result)}
+        if is_general:
+            rule.summary_without_facts = summary
+        return summary
+
+    def _may_depend_on_task(self, rule: Rule) -> bool:
+        if self._facts.is_empty():
+            return any(check and check.reads_clock for _, check in rule.clauses)
+        # An exclusion in prose may get a pointer to a record.
+        looks_at_facts = any(check or clause.role == "exclusion" for clause, check in rule.clauses)
+        return looks_at_facts or bool(self._facts.left_out)
+
     def findings(self, rule: Rule, view: View, budget: Budget) -> Iterator[Finding]:
         for clause in rule.experience.clauses:
             if check := rule.check(clause):

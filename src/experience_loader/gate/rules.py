@@ -22,6 +22,8 @@ class Rule:
         self.experience = experience
         self._checks: dict[str | None, Check | None] = {None: None}
         self._faults: dict[str | None, str] = {}
+        self.summary_without_facts: dict[str, str] | None = None
+        """Kept here by the gate, for every task."""
 
     def check(self, clause: Clause) -> Check | None:
         """None for prose, which a line whose check does not compile counts as."""
@@ -45,6 +47,11 @@ class Rule:
             for clause, _ in self.clauses
             if clause.check in self._faults
         ]
+
+    @cached_property
+    def errors(self) -> list[Problem]:
+        found = dict.fromkeys((*self.experience.problems, *self.broken))
+        return [problem for problem in found if problem.level == "error"]
 
     @cached_property
     def kinds(self) -> tuple[str, ...]:

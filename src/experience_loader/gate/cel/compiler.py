@@ -13,8 +13,6 @@ from experience_loader.gate.cel.operators import Type
 from experience_loader.gate.cel.scope import Evaluate, Scope
 from experience_loader.gate.cel.syntax import Node
 
-__all__ = ["LOOPS", "TYPE_NAMES", "Compiler"]
-
 TYPE_NAMES = ("bool", "int", "double", "string", "list", "map", "null_type")
 
 _PENDING = object()
