@@ -67,3 +67,12 @@ def test_a_forked_worker_has_connections_of_its_own(url):
             os._exit(0)
     os.waitpid(child, 0)
     assert len(task.ledger()["intents"]) == 40
+
+
+def test_tasks_are_listed_by_what_the_user_first_said(url):
+    library = Library(url)
+    library.task(id="silent")
+    for text in ("Cancel 予約", "And a refund"):
+        library.task(id="t").observe_user(text)
+    assert source_of(library).journal.requests() == {"t": "Cancel 予約"}
+    assert source_of(Library(url, user="bo")).journal.requests() == {}

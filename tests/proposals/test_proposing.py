@@ -7,9 +7,11 @@ import pytest
 from helpers import CHANGE_FLIGHTS, write_library
 
 from experience_loader import ExperienceError, Library
+from experience_loader.errors import Unavailable
 from experience_loader.format.document import parse_document
 from experience_loader.format.experience import parse_experience
 from experience_loader.learning.trial import try_all
+from experience_loader.library import source_of
 from experience_loader.lint import lint
 from experience_loader.proposals import (
     AddCheck,
@@ -376,3 +378,19 @@ def test_opposite_advice_is_not_merged(library, second, proposals):
         for word in ("always", second)
     ]
     assert len(propose(library, drafts).proposals) == proposals
+
+
+@pytest.mark.parametrize("kind", ["cases", "experiences"])
+def test_an_outage_is_not_taken_for_a_broken_file(library, later_flight, monkeypatch, kind):
+    store, draft = source_of(library).catalog.store, replace(later_flight, cases=["Move me to Friday"])
+    read = store.read
+
+    def failing(each, name):
+        if each == kind:
+            raise Unavailable("The store is down.")
+        return read(each, name)
+
+    monkeypatch.setattr(store, "read", failing)
+    with pytest.raises(Unavailable):
+        propose(library, [draft])
+    assert store.records("pending") == []

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from survival.saboteur import run, run_with_read_only
 
-from experience_loader import Library
+from experience_loader import ExperienceError, Library
 
 FILLING_A_TASK = """
 import resource, sys
@@ -59,3 +59,16 @@ def test_a_task_keeps_what_it_acknowledged_and_goes_on_once_there_is_room(folder
     assert "tasks.sqlite cannot be used" in done.stderr and "disk may be full" in done.stderr
     stored = [intent["id"] for intent in Library(folder.location).task(id="t").ledger()["intents"]]
     assert len(stored) > 2 and stored == done.stdout.split()
+
+
+def test_with_no_home_folder_only_a_stored_task_fails(folder, monkeypatch):
+    def nowhere():
+        raise RuntimeError("Could not determine home directory.")
+
+    for name in ("EXPERIENCE_STATE", "EXPERIENCE_CACHE", "XDG_STATE_HOME", "XDG_CACHE_HOME"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr(Path, "home", nowhere)
+    library = Library(folder.location)
+    assert library.task().search("a later flight").candidates
+    with pytest.raises(ExperienceError, match=r"no home folder\. Set EXPERIENCE_STATE"):
+        library.task(id="t")
