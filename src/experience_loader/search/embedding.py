@@ -10,6 +10,7 @@ from experience_loader.search import encoders
 from experience_loader.search.arrays import Floats, unit_length
 from experience_loader.search.encoders.protocol import Encoder
 from experience_loader.search.jobs import Job
+from experience_loader.search.kernel import tuning_for
 from experience_loader.search.ranker import Meaning
 from experience_loader.search.saved_vectors import SavedVectors
 from experience_loader.search.vectors import Vectors
@@ -74,11 +75,11 @@ class Embedding:
                 if not may_wait_for(indexing, WAIT_SECONDS):
                     return "the library is still being indexed."
                 vectors = indexing.result()
-                meaning = Meaning(encoding.result() if encoding else _encode(opening, query), vectors)
+                vector = encoding.result() if encoding else _encode(opening, query)
             except ExperienceError as error:
                 return self._give_up(error)
             self.failure = ""
-            return meaning
+            return Meaning(vector, vectors, tuning_for(self.name))
 
         return finish
 

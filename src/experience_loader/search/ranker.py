@@ -5,7 +5,6 @@ edit. The settings were chosen with `benchmarks/search_quality.py --folds`.
 """
 
 import heapq
-import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -13,15 +12,13 @@ from typing import NamedTuple
 import numpy as np
 
 from experience_loader.search.arrays import Floats, Integers, Similarities, largest
-from experience_loader.search.ngrams import NgramIndex, is_unspaced
+from experience_loader.search.kernel import Tuning, combine, emphasis_of, fit_by_chance
+from experience_loader.search.ngrams import NgramIndex
 from experience_loader.search.vectors import Vectors
 
 NEIGHBOURS = 96
 SHORTLIST = 200
 SHORTLIST_NEIGHBOURS = 64  # In a large library these are all near, and more would only cost time.
-SHARPNESS = 2.0
-NGRAM_WEIGHT = 0.3
-UNSPACED_NGRAM_WEIGHT = 0.7  # Two Chinese or Japanese texts seldom share an n-gram by luck.
 RIDGE = 0.25
 NEAREST_WEIGHT = 0.12
 SIZE_POWER = 0.3  # Regression favours an experience with many cases; this evens it out.
@@ -46,6 +43,7 @@ class Meaning(NamedTuple):
 
     query: Floats
     texts: Vectors
+    tuning: Tuning = Tuning()
     note: str = ""
     """What the agent should know about this encoder."""
 
@@ -61,7 +59,7 @@ class Ranker:
     def __init__(self, groups: Sequence[Group], texts: Sequence[str], ngrams: NgramIndex) -> None:
         self._groups = groups
         self._ngrams = ngrams
-        self._emphasis = np.array([_emphasis(text) for text in texts], dtype=np.float32)
+        self._emphasis = np.array([emphasis_of(text) for text in texts], dtype=np.float32)
         sizes = np.array([group.cases + len(group.situations) for group in groups], dtype=np.int64)
         self._starts = np.cumsum(sizes) - sizes
         self._group_of_row = np.repeat(np.arange(len(groups)), sizes)
@@ -82,9 +80,7 @@ class Ranker:
         """
         if not self._groups:
             return [], True
-        sense = meaning.texts.similarities(meaning.query) if meaning else None
-        kernel, rows, fit = self._compare(query, spelling, sense, limit)
-
+        kernel, rows, fit = self._compare(query, spelling, meaning, limit)
         votes = self._votes(rows, kernel, meaning)
         nearness = np.maximum.reduceat(kernel, self._starts)
         candidates = {*self._group_of_row[rows].tolist(), *largest(nearness, limit).tolist()}
@@ -100,25 +96,26 @@ class Ranker:
             )
             for merit, group in best
         ]
-        return ranked, fit < _fit_by_chance(query, len(kernel), has_meaning=meaning is not None)
+        return ranked, fit < fit_by_chance(query, len(kernel), meaning.tuning if meaning else None)
 
     def _compare(
-        self, query: str, spelling: Similarities, sense: Similarities | None, limit: int
+        self, query: str, spelling: Similarities, meaning: Meaning | None, limit: int
     ) -> tuple[Floats, Integers, float]:
         """The kernel between the query and each text, the nearest rows, and the fit of the nearest text.
 
         Estimates only choose a shortlist. It gets true values, and the other texts rank below it.
         """
-        emphasis = _emphasis(query)
+        emphasis, tuning = emphasis_of(query), meaning.tuning if meaning else None
+        sense = meaning.texts.similarities(meaning.query) if meaning else None
         letters, senses = spelling.values, sense.values if sense else None
-        kernel = _kernel(letters * self._emphasis * emphasis, senses)
+        kernel = combine(letters * self._emphasis * emphasis, senses, tuning)
         if spelling.exact or (sense and sense.exact):
             groups = largest(np.maximum.reduceat(kernel, self._starts), limit).tolist()
             leaders = {self._nearest_case(group, kernel) for group in groups}  # So that `limit` can be met.
             rows = np.array(sorted(leaders.union(largest(kernel, SHORTLIST).tolist())))
             letters, senses = spelling.of(rows), sense.of(rows) if sense else None
             kernel *= 1e-3
-            kernel[rows] = _kernel(letters * self._emphasis[rows] * emphasis, senses)
+            kernel[rows] = combine(letters * self._emphasis[rows] * emphasis, senses, tuning)
             nearest = rows[largest(kernel[rows], SHORTLIST_NEIGHBOURS)]
         else:
             nearest = largest(kernel, NEIGHBOURS)
@@ -128,7 +125,8 @@ class Ranker:
         """The regression's prediction for each label."""
         sense = meaning.texts.similarities_among(rows) if meaning else None
         emphasis = self._emphasis[rows]
-        among = _kernel(self._ngrams.cosines_among(rows) * np.outer(emphasis, emphasis), sense)
+        spelling = self._ngrams.cosines_among(rows) * np.outer(emphasis, emphasis)
+        among = combine(spelling, sense, meaning.tuning if meaning else None)
         weights = np.linalg.solve(among + RIDGE * np.eye(len(rows)), kernel[rows])
         votes: dict[Label, float] = defaultdict(float)
         for row, weight in zip(rows.tolist(), weights.tolist(), strict=True):
@@ -160,20 +158,3 @@ class Ranker:
     def _nearest_case(self, group: int, kernel: Floats) -> int:
         start = int(self._starts[group])
         return start + int(kernel[start : start + max(self._groups[group].cases, 1)].argmax())
-
-
-def _emphasis(text: str) -> float:
-    """The product of two texts' emphases weighs their n-gram cosine, which keeps the kernel a kernel."""
-    return math.sqrt(UNSPACED_NGRAM_WEIGHT if is_unspaced(text) else NGRAM_WEIGHT)
-
-
-def _kernel(spelling: Floats, sense: Floats | None) -> Floats:
-    return spelling if sense is None else spelling + np.exp(SHARPNESS * (sense - 1))
-
-
-def _fit_by_chance(query: str, texts: int, *, has_meaning: bool) -> float:
-    """The fit that an unrelated query rarely reaches. With more texts, one is nearer by luck."""
-    luck = math.pow(min(texts, 2_000), 0.15)
-    if has_meaning:
-        return max(0.19 * luck, 0.33)  # Any two requests for help are somewhat alike.
-    return 0.088 * luck * (0.5 if is_unspaced(query) else 1)
