@@ -34,7 +34,8 @@ def emphasis_of(text: str) -> float:
 def combine(spelling: Floats, sense: Floats | None, tuning: Tuning | None) -> Floats:
     if sense is None or tuning is None:
         return spelling
-    return spelling + tuning.weight * np.exp(tuning.sharpness * (sense - 1))
+    kernel: Floats = spelling + tuning.weight * np.exp(tuning.sharpness * (sense - 1))
+    return kernel
 
 
 def fit_by_chance(query: str, texts: int, tuning: Tuning | None) -> float:
