@@ -112,6 +112,12 @@ def test_lint_gives_file_line_and_fix(cli, tmp_path):
     assert "experiences/typo.md:8: error: " in cli("lint", exit_code=1)
 
 
+def test_export_names_a_file_that_windows_refuses(cli, tmp_path):
+    write_library(tmp_path / ".experience", {"why?": CHANGE_FLIGHTS, "fine": CHANGE_FLIGHTS})
+    (warning,) = cli("export", "out.ovpack", "--json")["warnings"]
+    assert "1 name in the pack, such as experiences/why?.md" in warning
+
+
 def test_tasks(cli, tmp_path):
     task = Library(write_library(tmp_path / ".experience")).task(id="call-7", mode="enforce")
     subject = see_reservation(task)

@@ -7,7 +7,9 @@ import click
 from experience_loader.cli import options
 from experience_loader.cli.output import save, show, show_json, warn_all
 from experience_loader.errors import ExperienceError
+from experience_loader.format.filenames import is_safe_name
 from experience_loader.format.text import count
+from experience_loader.format.uris import file_of
 from experience_loader.learning.importers import accept_imported, import_file, memories_of
 from experience_loader.learning.importers.ovpack import pack_bytes
 from experience_loader.library import Library, source_of
@@ -82,9 +84,14 @@ def export_command(library: Library, file: Path, force: bool, as_json: bool) -> 
     save(file, pack_bytes(memories, store.user))
     cases = sum(kind == "cases" for kind, _ in memories)
     experiences = len(memories) - cases
-    warnings = (
-        ["A pack has no place for library.toml, so copy it separately."] if store.read_settings() else []
-    )
+    warnings = []
+    if store.read_settings():
+        warnings.append("A pack has no place for library.toml, so copy it separately.")
+    if unsafe := [file_of(kind, name) for kind, name in memories if not is_safe_name(name)]:
+        names = count(len(unsafe), "name")
+        warnings.append(
+            f"Windows cannot hold {names} in the pack, such as {unsafe[0]}. `import` renames them."
+        )
     if as_json:
         show_json({"file": str(file), "cases": cases, "experiences": experiences, "warnings": warnings})
         return
