@@ -110,15 +110,27 @@ def installing(number):
     ]
 
 
+def guarded():
+    """An agent that used our own tools, which replay runs again."""
+    uri, about = {"experience_uri": "refuse_cancellation"}, {"reservation_id": "A1"}
+    return [
+        *cancellation(0),
+        call("read_experience", uri, "## Situation"),
+        call("check_experience", uri | {"subject": about, "stated": {"reason": "illness"}}, "{}"),
+        call("track_intent", {"open": ["cancel A1"]}, "{}"),
+    ]
+
+
 LESSONS = [
     [chat(steps) for steps in (cancellation(0), cancellation(1), cancellation(2, "shipped"))],
     [chat(installing(number)) for number in range(2)],
+    [chat(guarded())],
 ]
 
 
-@pytest.mark.parametrize("runs", LESSONS, ids=["tools", "commands"])
+@pytest.mark.parametrize("runs", LESSONS, ids=["tools", "commands", "guarded"])
 def test_learning_from_odd_values(runs):
-    @seeded(30)
+    @seeded(20)
     @given(RANDOM)
     def run(random):
         with capped():

@@ -114,6 +114,20 @@ def test_what_a_data_frame_writes_for_outcomes_and_times(read):
     assert (unknown.passed, unknown.now, passed.passed) == (None, "2024-05-15T15:00:00+00:00", True)
 
 
+def test_a_table_of_messages_reads_the_same_as_lines_and_as_an_array(read):
+    rows = [
+        {"session_id": session, "role": role, "content": "Hi"}
+        for session in "ab"
+        for role in ("customer", "bot")
+    ]
+    assert read(*rows) == read(rows)
+    assert [[step.by_user for step in each.steps] for each in read(rows)] == [[True, False]] * 2
+
+
+def test_a_reward_may_be_text(read):
+    assert [each.passed for each in read(RUN | {"reward": "1.0"}, RUN | {"reward": "0"})] == [True, False]
+
+
 def test_gzip_cannot_expand_without_bound(tmp_path, monkeypatch):
     monkeypatch.setattr(files, "VALUE_CHARACTERS", 1_000)
     for start in (b"[", b"[\n"):

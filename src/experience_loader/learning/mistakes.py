@@ -5,7 +5,8 @@ from difflib import SequenceMatcher
 from typing import Literal, NamedTuple
 
 from experience_loader.errors import nearest
-from experience_loader.gate.cel.compiler import LOOPS, TYPE_NAMES
+from experience_loader.gate.cel.compiler import TYPE_NAMES
+from experience_loader.gate.cel.loops import LOOPS
 from experience_loader.gate.cel.syntax import Node
 from experience_loader.gate.facts import RESERVED
 from experience_loader.gate.names import id_kind, snake

@@ -22,7 +22,9 @@ _STATED_TIME = re.compile(
     re.IGNORECASE,
 )
 _OUTCOME_FIELDS = ("passed", "success", "resolved", "reward", "score", "outcome")
-_PASSED, _FAILED = ("success", "passed", "pass", "true"), ("failure", "failed", "fail", "false")
+_OUTCOMES = dict.fromkeys(("success", "passed", "pass", "true"), True)
+_OUTCOMES |= dict.fromkeys(("failure", "failed", "fail", "false"), False)
+_NUMBER = re.compile(r"-?\d+(?:\.\d+)?")
 _MOST_SECONDS = 10**11  # The year 5138. A larger timestamp counts milliseconds.
 
 
@@ -109,8 +111,9 @@ class Conversation:
 def outcome_of(run: dict[str, Any]) -> bool | None:
     """Whether the fields beside a run's messages say that it passed. A data frame writes NaN for unknown."""
     for value in map(run.get, _OUTCOME_FIELDS):
+        if isinstance(value, str):
+            word = value.strip().lower()
+            value = float(word) if _NUMBER.fullmatch(word) else _OUTCOMES.get(word)
         if isinstance(value, int | float) and not math.isnan(value):
             return value >= 1 - 1e-6
-        if isinstance(value, str) and (word := value.strip().lower()) in _PASSED + _FAILED:
-            return word in _PASSED
     return None

@@ -12,7 +12,7 @@ from experience_loader.transcripts import chats, claude_code, codex, stored_task
 from experience_loader.transcripts.conversation import Conversation
 from experience_loader.transcripts.faults import Faults
 from experience_loader.transcripts.files import NotJsonError, Record, items_of, json_records
-from experience_loader.transcripts.message_lines import MessageLines
+from experience_loader.transcripts.message_lines import MessageLines, session_of
 from experience_loader.transcripts.messages import is_message, is_message_list
 from experience_loader.transcripts.streams import Advance, Warn
 
@@ -62,7 +62,7 @@ def _unpacked(records: Iterable[Record], depth: int = 2) -> Iterator[Record]:
 
 
 def _is_one_chat(value: list[Any]) -> bool:
-    return is_message_list(value) and not any(map(chats.recognises, value))
+    return is_message_list(value) and not any(chats.recognises(item) or session_of(item) for item in value)
 
 
 def _detect(records: Iterator[Record], path: Path) -> tuple[ModuleType | None, list[Record]]:

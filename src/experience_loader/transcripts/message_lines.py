@@ -8,6 +8,12 @@ from experience_loader.transcripts.conversation import Conversation
 from experience_loader.transcripts.messages import parts_of
 from experience_loader.transcripts.messages.parts import first_of
 
+_SESSION_FIELDS = ("session_id", "thread_id", "conversation_id")
+
+
+def session_of(message: Any) -> Any:
+    return first_of(message, *_SESSION_FIELDS) if isinstance(message, dict) else None
+
 
 class MessageLines:
     def __init__(self, name: str) -> None:
@@ -15,7 +21,7 @@ class MessageLines:
         self._groups: dict[str, list[Any]] = {}
 
     def add(self, message: dict[str, Any]) -> None:
-        self._current = str(first_of(message, "session_id", "thread_id", "conversation_id") or self._current)
+        self._current = str(session_of(message) or self._current)
         parts_of(message)  # A fault has to show while its line is known.
         self._groups.setdefault(self._current, []).append(message)
 

@@ -5,7 +5,6 @@ import io
 import json
 import re
 import stat
-import unicodedata
 import zipfile
 import zlib
 from collections.abc import Mapping
@@ -14,7 +13,7 @@ from typing import Any, NamedTuple
 
 from experience_loader import limits
 from experience_loader.errors import ExperienceError
-from experience_loader.format.text import encodable, shorten
+from experience_loader.format.text import composed, encodable, shorten
 from experience_loader.format.uris import Kind, file_of
 
 NAME = "ovpack"
@@ -178,4 +177,4 @@ def _sha256(data: bytes) -> str:
 
 def _normal(path: str) -> str:
     """Zip tools on Windows write backslashes, and those on macOS decompose accents."""
-    return unicodedata.normalize("NFC", encodable(path).replace("\\", "/"))
+    return composed(encodable(path).replace("\\", "/"))

@@ -17,7 +17,8 @@ from experience_loader.transcripts.messages.parts import (
     unless_failed,
 )
 
-_ROLES = {"developer": "system", "human": "user", "ai": "assistant", "model": "assistant", "function": "tool"}
+_ROLES = {"developer": "system", "function": "tool", "human": "user", "customer": "user"}
+_ROLES |= dict.fromkeys(("ai", "model", "agent", "bot"), "assistant")
 _CALL_BLOCKS = ("tool_use", "server_tool_use", "mcp_tool_use", "tool_call", "server_tool_call", "tool-call")
 _RESULT_BLOCKS = ("tool_result", "tool_call_response", "tool-result")
 _FIELDS = {"content", "parts", "tool_calls", "function_call"}
