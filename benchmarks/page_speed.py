@@ -105,6 +105,7 @@ def change(visitor: Visitor, number: int, first: Proposal, second: Proposal) -> 
     visitor.post("undo a rejection", "restore", id=first.id)
     accepted = visitor.post("accept", "accept", id=first.id)["done"]
     visitor.get("library, after a change", "library")
+    visitor.get("search, typed there", "library", q=QUERY)
     visitor.get("change", "change", id=accepted)
     visitor.post("undo an acceptance", "undo", id=accepted)
     accepted = visitor.post("accept", "accept", id=second.id)["done"]

@@ -184,3 +184,10 @@ def test_an_enforcing_server_starts_no_weaker_task(tmp_path):
         file = "/v1/files/experiences/broken.md"
         ok(reviewer.put(file, json={"text": REFUSE_CANCELLATION.replace("==", "=!="), "version": None}))
         assert agent.post("/v1/tasks").status_code == 409
+
+
+def test_a_library_that_cannot_be_written_to_names_the_cause(member):
+    (member.folder / "proposals/.lock").mkdir(parents=True)
+    answer = member.reviewer.put("/v1/files/experiences/new.md", json={"text": "New.", "version": None})
+    assert answer.status_code == 503 and "cannot be written to: " in answer.json()["error"]
+    assert not (member.folder / "experiences/new.md").exists()

@@ -1,5 +1,6 @@
 """The library, its search, and one experience."""
 
+import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -12,6 +13,7 @@ from experience_loader.server.pages.views.history import broken_by, just_done
 from experience_loader.server.pages.visit import Page, Visit
 
 _ROWS, _CASES = 50, 25
+_PAGE_SECONDS = 0.2
 _UNCOUNTED: dict[str, Any] = dict.fromkeys(COUNTERS, 0) | {"concerns": []}
 _SORTINGS: dict[str, tuple[str, Callable[[dict[str, Any]], Any]]] = {
     "attention": ("Needs attention", lambda row: 0),  # As `usage` has them.
@@ -45,6 +47,7 @@ def overview(visit: Visit) -> Page:
         "sort": sort,
         "sortings": {name: title for name, (title, _) in _SORTINGS.items()},
     }
+    _prepare_search(visit)
     return Page("library.html", context)
 
 
@@ -70,6 +73,13 @@ def experience(visit: Visit) -> Page:
         "broken": broken_by(visit, done),
     }
     return Page("experience.html", context)
+
+
+def _prepare_search(visit: Visit) -> None:
+    """Let search catch up with any change while the query is typed. The page with its box goes out first."""
+    timer = threading.Timer(_PAGE_SECONDS, visit.source.searcher().warm_up)
+    timer.daemon = True
+    timer.start()
 
 
 def _search(visit: Visit, query: str) -> Page:
