@@ -23,7 +23,7 @@ def parser(description: str) -> argparse.ArgumentParser:
     arguments = argparse.ArgumentParser(description=description)
     default = Path(__file__).resolve().parents[2] / "shared" / "data"
     arguments.add_argument("data", nargs="?", type=Path, default=default, help="the folder that has intents/")
-    arguments.add_argument("--encoder", help="as for Library; by default the multilingual model")
+    arguments.add_argument("--encoder", help="as for Library")
     return arguments
 
 

@@ -1,7 +1,6 @@
 """What a search costs: warm, after a pause, after an edit, and in a new process."""
 
 import os
-import random
 import statistics
 import subprocess
 import sys
@@ -10,13 +9,13 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from search_data import Example, parser, read_examples, scratch_folder, write_library
+from search_data import distinct_cases, parser, read_examples, scratch_folder, write_library
 
 from experience_loader import Library
-from experience_loader.search.encoders import NONE, choose_encoder, open_encoder
+from experience_loader.search.encoders import NONE, choose_encoder, encoders_of, open_encoder
 
 PAUSE_SECONDS = 0.7  # Long enough that the next search looks for changed files.
-COMMAND = "from experience_loader.cli import main; main()"
+COMMAND = "from experience_loader.__main__ import main; main()"
 PEAK = (
     "import atexit, sys; atexit.register(lambda: print(*[line for line in open('/proc/self/status') "
     "if 'VmHWM' in line], file=sys.stderr)); "
@@ -27,19 +26,6 @@ def seconds(action: Callable[[], object]) -> float:
     started = time.perf_counter()
     action()
     return time.perf_counter() - started
-
-
-def cases_of_size(data: Path, size: int) -> list[Example]:
-    """Past the 10,003 real texts, cases are pairs of texts with one intent."""
-    if size == 770:
-        return read_examples(data, "banking77/cases")
-    chance, more = random.Random(0), read_examples(data, "banking77/more")
-    by_intent: dict[str, list[str]] = {}
-    for text, intent in more:
-        by_intent.setdefault(intent, []).append(text)
-    extra = chance.choices(more, k=max(0, size - len(more)))
-    pairs = [Example(f"{text} {chance.choice(by_intent[intent])}", intent) for text, intent in extra]
-    return chance.sample(more, min(size, len(more))) + pairs
 
 
 def report_warm(
@@ -75,8 +61,8 @@ def main() -> None:
     name = choose_encoder(options.encoder)
     queries = [example.text for example in read_examples(options.data, "banking77/queries")]
     with scratch_folder() as scratch:
-        root, _ = write_library(scratch, cases_of_size(options.data, options.cases))
-        encode = len if name == NONE else open_encoder(name).encode
+        root, _ = write_library(scratch, distinct_cases(options.data, options.cases))
+        encode = len if name == NONE else open_encoder(encoders_of(name)[0]).encode
         library = Library(root, encoder=name)
         print(f"{options.cases} cases, encoder {name}")
         print(f"First search, with indexing: {seconds(partial(library.search, queries[0])):.1f} s")

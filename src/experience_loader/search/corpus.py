@@ -38,9 +38,8 @@ class Corpus:
             self.texts += [*by_text, *(_indexed(shelf.active[name].search_text) for name in names)]
             self.cases += [*by_text.values(), *(None for _ in names)]
             groups.append(Group(key if isinstance(key, tuple) else (), len(by_text), names))
-        if (
-            previous and previous.texts == self.texts
-        ):  # Most edits of an experience leave its Situation alone.
+        # Most edits of an experience leave its Situation alone.
+        if previous and previous.texts == self.texts:
             self.texts, self.ngrams = previous.texts, previous.ngrams
         else:
             self.ngrams = NgramIndex(self.texts, cache, previous.ngrams if previous else None)
@@ -64,10 +63,7 @@ class Corpus:
                 group = groups.setdefault(tuple(sorted(experiences)) or case.name, {})
                 if experiences and not broken:
                     sound[case.links] = group
-            text = case.search_text  # The parser has made its spaces single.
-            group.setdefault(
-                text if text.isascii() and 0 < len(text) < TEXT_CHARACTERS else _indexed(text), case
-            )
+            group.setdefault(_indexed(case.search_text), case)
         return groups
 
 
@@ -78,6 +74,9 @@ def normalise(text: str) -> str:
 
 
 def _indexed(text: str) -> str:
+    """`text` comes from the parser, which has made its spaces single."""
+    if text.isascii() and 0 < len(text) <= TEXT_CHARACTERS:
+        return text
     start = text[: 3 * TEXT_CHARACTERS]  # Normalising a long run of accents takes quadratic time.
     return normalise(start)[:TEXT_CHARACTERS] or "?"  # Endpoints refuse an empty text.
 

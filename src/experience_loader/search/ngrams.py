@@ -47,14 +47,15 @@ class NgramIndex:
         is_small = len(texts) * sum(len(segment.pairs) for segment in self._segments) < SMALL_LIBRARY
         self._all_pairs = self._compare(np.arange(len(texts))) if is_small and len(texts) < 2_000 else None
 
-    def cosines(self, query: str) -> Similarities:
-        """The query against every text."""
+    def cosines(self, query: str, *, thorough: bool = False) -> Similarities:
+        """The query against every text. `thorough` makes better estimates, for a search with no encoder."""
+        most = HOLDERS_AT_MOST * (8 if thorough else 1)
         ngrams = pairs_of([query]) >> ROW_BITS
         weights = self._rarity[ngrams] ** 2
         weights /= np.sqrt(weights.sum())
         frequencies = self._frequencies[ngrams]
         rarest = frequencies.argsort(kind="stable")
-        rarest = np.sort(rarest[frequencies[rarest].cumsum() - frequencies[rarest] < HOLDERS_AT_MOST])
+        rarest = np.sort(rarest[frequencies[rarest].cumsum() - frequencies[rarest] < most])
 
         rows, counts = holders(self._segments, ngrams[rarest])
         rows = rows + self._first_rows.repeat(counts.sum(axis=1))

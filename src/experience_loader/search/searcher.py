@@ -51,7 +51,7 @@ class Searcher:
         self._embedder = Embedder(
             choose_encoder(encoder), lambda maker: SavedVectors(by_text(maker), cache("matrix", maker))
         )
-        self._ngrams = cache("ngrams", segment.VERSION)
+        self._ngram_cache = cache("ngrams", segment.VERSION)
         self._cases = CaseFiles(catalog.store)
         self._listing, self._indexing = threading.Lock(), threading.Lock()
         self._corpus: Corpus | None = None
@@ -71,6 +71,7 @@ class Searcher:
         meaning, notes = meaning_of(corpus.texts), []
         if isinstance(meaning, str):
             notes.append(f"Searching on character n-grams alone, because {meaning}")
+            spelling = corpus.ngrams.cosines(query, thorough=True) if spelling.exact else spelling
         elif meaning.note:
             notes.append(meaning.note)
         ranked, weak = corpus.ranker.rank(
@@ -93,7 +94,6 @@ class Searcher:
             outdated = corpus is None or corpus.shelf is not shelf
             files = self.case_files(fresh=outdated)
             if corpus is None or outdated or corpus.files is not files:
-                corpus = self._corpus = Corpus(
-                    self._catalog.shelf(fresh=not outdated), files, self._ngrams, corpus
-                )
+                shelf = self._catalog.shelf(fresh=not outdated)
+                corpus = self._corpus = Corpus(shelf, files, self._ngram_cache, corpus)
             return corpus
