@@ -26,11 +26,15 @@ Record = Callable[..., None]
 
 
 class Trial:
+    """Takes the systems through each step together, so that a slow minute of the machine hits them all."""
+
     def __init__(
         self, start: Callable[[str, str], Process], record: Record, size: int, intents: dict[str, str]
     ) -> None:
         """`start(system, home)` starts a system. `record(ways, **figures)` saves figures for those ways."""
         self._start, self._record, self._size, self._intents = start, record, size, intents
+        self._systems: list[str] = []
+        self._open = ExitStack()
         self._serving: dict[str, Process] = {}
         self._milliseconds: dict[str, list[float]] = defaultdict(list)
         self._after_pause: dict[str, list[float]] = defaultdict(list)
@@ -44,9 +48,10 @@ class Trial:
         texts = [query.text for query in queries]
         self._each(self._index)
         self._systems.insert(0, "encoder")
-        with ExitStack() as self._stack:
+        with self._open:
             for _ in range(STARTS):
                 self._each(self._restart, texts[-1])
+            self._each(self._settle, texts[timed:])
             for number in range(ROUNDS):
                 self._chance.shuffle(self._systems)
                 share = texts[timed * number // ROUNDS : timed * (number + 1) // ROUNDS]
@@ -55,6 +60,7 @@ class Trial:
             self._each(self._score, queries if self._size <= SMALL else queries[:timed])
 
     def _each(self, step: Callable[..., None], *arguments: object) -> None:
+        """A system that fails is left out from then on."""
         for system in list(self._systems):
             try:
                 step(system, *arguments)
@@ -78,11 +84,17 @@ class Trial:
         if system in self._serving:
             self._serving[system].close()
         started = time.perf_counter()
-        process = self._serving[system] = self._stack.enter_context(closing(self._start(system, system)))
+        process = self._serving[system] = self._open.enter_context(closing(self._start(system, system)))
         process.ask("search", WAYS[system][-1], [query])
         self._starts[system].append(time.perf_counter() - started)
         process.freeze()
         self._record(WAYS[system], start_seconds=statistics.median(self._starts[system]))
+
+    def _settle(self, system: str, spare: list[str]) -> None:
+        """Time to finish whatever a start leaves for later."""
+        with self._serving[system].turn():
+            for way in WAYS[system]:
+                self._serving[system].ask("warm_up", way, spare, 1)
 
     def _round(self, system: str, queries: list[str], spare: list[str], with_pause: bool) -> None:
         process = self._serving[system]
@@ -90,7 +102,7 @@ class Trial:
             # Of random length, so that work which a system does at intervals falls among the timed queries
             # as often as it would anywhere.
             seconds = self._chance.uniform(0.1, 0.6)
-            process.ask("warm_up", WAYS[system][-1], self._chance.sample(spare, 300), seconds)
+            process.ask("warm_up", WAYS[system][-1], self._chance.sample(spare, len(spare)), seconds)
             for way in WAYS[system]:
                 for milliseconds, found in process.ask("search", way, queries):
                     self._milliseconds[way].append(milliseconds)

@@ -48,6 +48,9 @@ def _table(results: Results, size: int) -> Iterator[str]:
 
 
 def _notes(ways: dict[str, dict[str, float]]) -> Iterator[str]:
+    ours = ways.get("ours", {})
+    if scored := ours.get("scored_queries"):
+        yield f"Quality is over {scored:,} queries, and times are over {ours['timed_queries']:,}."
     if alone := ways.get("encoder", {}).get("p50_ms"):
         yield f"The encoder alone takes {alone:.1f} ms."
     if (hop := ways.get("encoder_over_http", {}).get("above_encoder_ms")) is not None:

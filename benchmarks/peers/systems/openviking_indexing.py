@@ -1,7 +1,7 @@
 """Two ways to get a library into OpenViking. Each returns the seconds that it took.
 
 A pack without vectors is left out: it is slower than one with them, and has each whole file embedded,
-headings and all, which costs OpenViking eleven points of top-1.
+headings and all, which costs OpenViking about ten points of top-1.
 """
 
 import hashlib
