@@ -124,6 +124,19 @@ def test_a_table_of_messages_reads_the_same_as_lines_and_as_an_array(read):
     assert [[step.by_user for step in each.steps] for each in read(rows)] == [[True, False]] * 2
 
 
+def test_a_request_without_its_messages_is_reported(tmp_path):
+    texts, (warning,) = read_bytes(tmp_path, f'{LINE}{{"type": "run", "input": null}}\n'.encode())
+    assert len(texts) == 1
+    assert "line 2 is not a conversation" in warning
+
+
+def test_lists_of_messages_survive_a_damaged_first_line(tmp_path):
+    line = json.dumps(RUN["messages"]) + "\n"
+    texts, (warning,) = read_bytes(tmp_path, f"{line[:20]}\n{line * 2}".encode())
+    assert len(texts) == 2
+    assert "on line 1" in warning
+
+
 def test_a_reward_may_be_text(read):
     assert [each.passed for each in read(RUN | {"reward": "1.0"}, RUN | {"reward": "0"})] == [True, False]
 

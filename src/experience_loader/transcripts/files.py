@@ -77,7 +77,7 @@ def _is_json_lines(head: list[_Line]) -> bool:
             return False  # A sound value that goes on past the head.
     except RecursionError:
         pass
-    return any(line.text.startswith("{") and _parsed(line.text) for line in head)
+    return any(line.text.startswith(("{", "[{")) and _parsed(line.text) for line in head)
 
 
 def _line_records(lines: Iterable[_Line], path: Path, warn: Warn) -> Iterator[Record]:

@@ -97,11 +97,6 @@ def _read_documents(
         elif is_message(document):
             with faults.skipping("a message"):
                 messages.add(document)
-        elif not _is_bookkeeping(document):
+        elif not messages.can_ignore(document):
             faults.add("is not a conversation or a message.")
     yield from messages.conversations()
-
-
-def _is_bookkeeping(value: Any) -> bool:
-    """Among messages stand kinds of item that we do not know, and an old Codex rollout's header and states."""
-    return isinstance(value, dict) and ("type" in value or "record_type" in value or "instructions" in value)

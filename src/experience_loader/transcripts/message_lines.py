@@ -9,6 +9,7 @@ from experience_loader.transcripts.messages import parts_of
 from experience_loader.transcripts.messages.parts import first_of
 
 _SESSION_FIELDS = ("session_id", "thread_id", "conversation_id")
+_CODEX_HEADER = {"id", "timestamp", "instructions", "git"}
 
 
 def session_of(message: Any) -> Any:
@@ -24,6 +25,12 @@ class MessageLines:
         self._current = str(session_of(message) or self._current)
         parts_of(message)  # A fault has to show while its line is known.
         self._groups.setdefault(self._current, []).append(message)
+
+    def can_ignore(self, value: Any) -> bool:
+        """Among messages stand kinds of item that we do not know, and an old Codex rollout's own notes."""
+        keys = value.keys() if isinstance(value, dict) else set()
+        is_codex_note = "record_type" in keys or ("id" in keys and keys <= _CODEX_HEADER)
+        return is_codex_note or ("type" in keys and bool(self._groups))
 
     def conversations(self) -> Iterator[Conversation]:
         return (conversation_of(group, name) for name, group in self._groups.items())

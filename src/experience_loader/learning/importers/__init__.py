@@ -2,12 +2,12 @@
 
 import re
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import get_args
 
 from experience_loader.errors import ExperienceError
-from experience_loader.format.text import count, decode, encoding_of
+from experience_loader.format.text import count, decode, encodable, encoding_of
 from experience_loader.format.uris import Kind, file_of
 from experience_loader.learning.importers import ace, kayba, ovpack, reme
 from experience_loader.learning.importers.entries import ORIGIN, Entry, Skipped
@@ -40,7 +40,7 @@ class Imported:
     known: int
     """Entries that the library has already."""
     skipped: list[Skipped]
-    warnings: list[str] = field(default_factory=list)
+    warnings: list[str]
 
 
 def import_file(library: Library, path: Path) -> Imported:
@@ -57,22 +57,18 @@ def import_file(library: Library, path: Path) -> Imported:
     name, entries = _read_entries(path, start, warnings)
     skipped = [Skipped(entry.id, reason) for entry in entries if (reason := entry.reason_to_skip())]
     wanted = [entry for entry in entries if not entry.reason_to_skip()]
-    batch = propose(library, [entry.draft(f"{name} {path.name}") for entry in wanted])
-    outcomes = list(zip(wanted, batch.outcomes, strict=True))
-    skipped += [
-        Skipped(entry.id, each.detail or _REJECTED) for entry, each in outcomes if each.status in _REFUSED
-    ]
+    batch = propose(library, [entry.draft(f"{name} {encodable(path.name)}") for entry in wanted])
+    for entry, outcome in zip(wanted, batch.outcomes, strict=True):
+        if outcome.status in _REFUSED:
+            skipped.append(Skipped(entry.id, outcome.detail or _REJECTED))
     known = sum(each.status == "known" for each in batch.outcomes)
     return Imported(name, len(entries), batch, known, skipped, warnings)
 
 
 def _read_entries(path: Path, start: bytes, warnings: list[str]) -> tuple[str, list[Entry]]:
-    text = ""
-    if not (
-        start.startswith(GZIP_MARK) or _LOOKS_LIKE_JSON.match(start.decode(encoding_of(start), "replace"))
-    ):
-        text = _text_of(path)
-    if ace.recognises(text):
+    opening = start.decode(encoding_of(start), "replace")
+    is_json = start.startswith(GZIP_MARK) or _LOOKS_LIKE_JSON.match(opening)
+    if not is_json and ace.recognises(text := _text_of(path)):
         return ace.NAME, list(ace.read(text))
     with suppress(NotJsonError):
         values = [record.value for record in json_records(path, warnings.append)]
@@ -98,9 +94,8 @@ def _import_pack(library: Library, path: Path) -> Imported:
         left_out = f"{count(len(pack.others), 'other file')}, such as {pack.others[0]}"
         warnings.append(f"A library holds only cases and experiences, so this leaves out {left_out}.")
     placement = Placement(source_of(library).catalog.store, pack.memories, warnings.append)
-    batch = propose_edits(
-        library, placement.groups(), origin=ORIGIN, evidence=[f"OpenViking pack {path.name}"]
-    )
+    evidence = [f"OpenViking pack {encodable(path.name)}"]
+    batch = propose_edits(library, placement.groups(), origin=ORIGIN, evidence=evidence)
     refused = (each for each in batch.outcomes if each.status in _REFUSED)
     skipped = placement.skipped + [Skipped(each.name, each.detail or _REJECTED) for each in refused]
     warnings = [mask_private(warning) for warning in warnings]
