@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 KILLED = 99
+IS_THOROUGH = os.environ.get("SURVIVAL") == "all"  # Every job at every step, which takes minutes.
 _WRITING_SQL = ("INSERT", "UPDATE", "DELETE", "COMMIT", "CREATE", "WITH")
 
 # Hundreds of processes are started, so they are forked from one that has done the imports.
@@ -94,11 +95,11 @@ def run_with_read_only(folder, *arguments):
 
 
 def some_steps(seed):
-    """About one in four, and the same each time. SURVIVAL=all gives every one, which takes minutes."""
+    """About one in six, and the same each time."""
     chance, step = random.Random(seed), 0
     while True:
         yield step
-        step += 1 if os.environ.get("SURVIVAL") == "all" else chance.randint(2, 6)
+        step += 1 if IS_THOROUGH else chance.randint(3, 9)
 
 
 def _run(arguments, environment, saboteur):

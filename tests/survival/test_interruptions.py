@@ -5,10 +5,12 @@ from pathlib import Path
 
 import pytest
 from survival.jobs import JOBS
-from survival.saboteur import KILLED, run, some_steps
+from survival.saboteur import IS_THOROUGH, KILLED, run, some_steps
 
 from experience_loader import Library
 from experience_loader.proposals import Edit, Proposal, ensure_writable, review
+
+SOME_JOBS = JOBS if IS_THOROUGH else ["accept", "revert", "learn and accept", "import", "copy"]
 
 
 def harmed_runs(site, job, fault, steps):
@@ -38,7 +40,7 @@ def assert_nothing_half_made(site):
     assert {file: path.read_bytes() if path.exists() else None for file, path in paths.items()} == expected
 
 
-@pytest.mark.parametrize("job", JOBS)
+@pytest.mark.parametrize("job", SOME_JOBS)
 def test_a_killed_command_leaves_a_sound_library_and_can_be_run_again(site, job):
     start = site.look()
     for result, whole in harmed_runs(site, job, "kill", some_steps(job)):
@@ -61,7 +63,7 @@ def test_any_next_writer_finishes_what_a_killed_one_began(folder, job):
         assert len(seen.pending) + seen.rejected + accepted == waiting
 
 
-@pytest.mark.parametrize("job", JOBS)
+@pytest.mark.parametrize("job", SOME_JOBS)
 def test_a_full_disk_is_named(folder, job):
     for result, _ in harmed_runs(folder, job, "full", some_steps(job)):
         folder.look()

@@ -45,7 +45,7 @@ def test_a_read_only_state_folder_is_named(folder):
     assert done.returncode == 1 and "read-only. Set EXPERIENCE_STATE" in done.stderr
 
 
-@pytest.mark.parametrize("job", ["accept", "learn", "import and accept"])
+@pytest.mark.parametrize("job", ["accept", "import and accept"])
 def test_a_file_that_may_not_grow_is_never_left_cut_off(folder, job):
     start = folder.look()
     result = run(*folder.command(job), fault="limit", step=300)

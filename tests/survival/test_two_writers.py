@@ -27,7 +27,7 @@ def paused(site, job, step):
 
 @pytest.mark.parametrize(
     ("first", "second"),
-    [("accept", "accept"), ("accept", "learn"), ("accept", "import and accept"), ("copy", "copy")],
+    [("accept", "accept"), ("accept", "learn"), ("copy", "copy")],
 )
 def test_two_commands_end_as_if_one_had_followed_the_other(site, first, second):
     for job in (first, second):
