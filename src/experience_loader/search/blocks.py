@@ -5,6 +5,7 @@ The index is kept in blocks, since a few large values are read far faster than m
 
 import zlib
 from collections.abc import Sequence
+from itertools import pairwise
 
 from experience_loader.search.cache import digest
 
@@ -14,10 +15,11 @@ LARGEST_SIZE = 4_000  # A segment numbers its rows with 12 bits.
 
 def blocks_of(texts: Sequence[str]) -> list[tuple[str, slice]]:
     """Each block's key and place. Where a block ends depends on its last text, not on its position."""
-    blocks, start = [], 0
-    for end, text in enumerate(texts, 1):
-        is_last = zlib.crc32(text.encode(errors="surrogatepass")) % USUAL_SIZE == 0
-        if is_last or end - start == LARGEST_SIZE or end == len(texts):
-            blocks.append((digest("\n".join(texts[start:end])), slice(start, end)))
-            start = end
-    return blocks
+    checksums = (zlib.crc32(text.encode("utf-8", "surrogatepass")) for text in texts)
+    ends = [end for end, checksum in enumerate(checksums, 1) if not checksum % USUAL_SIZE]
+    places = [
+        slice(at, min(at + LARGEST_SIZE, end))
+        for start, end in pairwise([0, *ends, len(texts)])
+        for at in range(start, end, LARGEST_SIZE)
+    ]
+    return [(digest("\n".join(texts[place])), place) for place in places]

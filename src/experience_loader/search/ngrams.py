@@ -76,8 +76,8 @@ class NgramIndex:
                 shares = self._weights.take(theirs)
             finally:
                 self._weights[ngrams] = 0
-        products: Floats = np.add.reduceat(shares, counts.cumsum() - counts)
-        return products / self._lengths[rows]
+        cosines: Floats = np.add.reduceat(shares, counts.cumsum() - counts) / self._lengths[rows]
+        return cosines
 
     def _compare(self, rows: Integers) -> Floats:
         ngrams, counts = self._ngrams_of(rows)

@@ -32,6 +32,7 @@ _RECORD_BYTES = 200 * limits.FILE_BYTES
 class FolderStore:
     def __init__(self, root: Path, user: str, *, identity: str | None = None) -> None:
         self.root = root.resolve()
+        self._prefix = f"{self.root}".rstrip(os.sep) + os.sep
         self.user = user
         self.identity = identity or encodable(from_system(str(self.root)))
         self._listings: dict[Kind, Listing] = {kind: Listing(self.root / kind) for kind in get_args(Kind)}
@@ -130,16 +131,18 @@ class FolderStore:
         return path
 
     def _holds(self, path: Path) -> bool:
-        return Path(os.path.realpath(path)).is_relative_to(self.root)
+        return f"{os.path.realpath(path)}{os.sep}".startswith(self._prefix)  # Far quicker than with paths.
 
     def _read(self, path: Path, most: int = limits.FILE_BYTES) -> bytes:
         try:
             if not self._holds(path):
                 raise ExperienceError("The file is a link that leads out of the library. Copy it in instead.")
-            if not stat.S_ISREG(path.stat().st_mode):
+            if not stat.S_ISREG((status := path.stat()).st_mode):
                 raise ExperienceError("This is not a regular file. Delete or rename it.")
             with path.open("rb") as file:
-                data = file.read(most + 1)
+                data = file.read(min(status.st_size, most) + 1)  # Asking for `most` would allocate it all.
+                if len(data) > status.st_size:
+                    data += file.read(most + 1 - len(data))
         except OSError as error:
             raise ExperienceError(f"The file cannot be read: {error.strerror}.") from None
         if len(data) > most:
