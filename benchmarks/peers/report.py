@@ -32,7 +32,7 @@ def _paragraphs(results: Results) -> Iterator[str]:
     installs = [f"{INSTALLS[system]} {size:,} MB" for system, size in results["installed_mb"].items()]
     yield f"A default install, without a model: {', '.join(installs)}."
     yield "## Where a peer wins"
-    yield "\n".join(_wins(results)) or "On none of these measures."
+    yield "\n".join(_wins(results)) or "On no measure that was taken of both."
 
 
 def _table(results: Results, size: int) -> Iterator[str]:
