@@ -31,7 +31,7 @@ def many(empty, monkeypatch):
 @pytest.fixture
 def listings(desk, monkeypatch, always_look):
     """Has every folder send notices, and counts the times that all cases are listed."""
-    monkeypatch.setattr(watch, "MANY_FILES", 0)
+    monkeypatch.setattr(watch, "MANY_FILES", 5)  # As many as the desk has.
     calls, listing = [], FolderStore.listing
     monkeypatch.setattr(
         FolderStore, "listing", lambda store, kind: calls.append(store.root / kind) or listing(store, kind)
@@ -100,7 +100,8 @@ def test_notices_spare_the_listing_of_a_large_folder(desk, listings):
     assert listings() == 1
 
 
-def test_notices_follow_whole_folders(desk, listings, tmp_path):
+def test_notices_follow_whole_folders(desk, listings, monkeypatch, tmp_path):
+    monkeypatch.setattr(watch, "MANY_FILES", 1)
     searcher, cases = desk.searcher(), desk.root / "cases"
     names = set(searcher.case_files())
     shutil.copytree(cases, tmp_path / "more").rename(cases / "more")

@@ -14,9 +14,9 @@ class Notices:
         self._process = os.getpid()
 
     @classmethod
-    def about(cls, folder: Path, *, if_more_than: int) -> "Notices | None":
+    def about(cls, folder: Path, *, if_at_least: int) -> "Notices | None":
         """None for a folder with few files, since a user may have only so many watches, or if none is left."""
-        if next(islice(_entries(str(folder)), if_more_than, None), None) is None:
+        if next(islice(_entries(str(folder)), if_at_least - 1, None), None) is None:
             return None
         from watchfiles import watch
 

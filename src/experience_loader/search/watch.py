@@ -54,7 +54,7 @@ class Watch:
         stamps = None if is_doubted else self._from_notices()
         if stamps is None:
             if self._folder:  # Notices are asked for first, so that no change falls between.
-                self._notices = Notices.about(self._folder.root / "cases", if_more_than=MANY_FILES)
+                self._notices = Notices.about(self._folder.root / "cases", if_at_least=MANY_FILES)
             stamps, self._listed_at = self._store.listing("cases"), time.monotonic()
         if stamps is not self._stamps and stamps != self._stamps:
             self._stamps = stamps
