@@ -116,6 +116,12 @@ def test_notices_follow_whole_folders(desk, listings, monkeypatch, tmp_path):
     desk.case("second", "Borrow a xylophone")
     names_become(searcher, {"first", "second"})
 
+    shutil.copytree(desk.root, tmp_path / "copy")
+    desk.root.rename(tmp_path / "replaced")
+    (tmp_path / "copy").rename(desk.root)
+    desk.case("third", "Borrow a projector")
+    names_become(searcher, {"first", "second", "third"})
+
 
 def test_a_change_with_no_notice_is_found_in_the_end(desk, listings, monkeypatch, tmp_path):
     file = desk.root / "cases" / "hours.md"

@@ -28,7 +28,7 @@ class Embedder:
             self._embeddings[name].prepare(read_texts)
 
     def begin(self, query: str) -> Pending:
-        """Start to encode `query`, while the caller reads the library."""
+        """Start to open the likely encoder, while the caller reads the library."""
         if self._choice == NONE:
             return lambda texts: "the encoder is set to 'none'."
         if self._choice != AUTO:

@@ -57,11 +57,10 @@ class Embedding:
             self._embed(opening.result(), read_texts())
 
     def begin(self, query: str, *, waits_for_ever: bool) -> Pending:
-        """Start to open the encoder, or if it is open, to encode `query`."""
+        """Start to open the encoder, if it is not open yet."""
         opening, failure = self._open(), self.failure
         if opening is None:
             return lambda texts: failure
-        encoding = Job(_encode, opening, query) if opening.is_done_within(0) else None
 
         def may_wait_for(job: Job[Any], seconds: float) -> bool:
             # After a failure, the next attempt is likely to be slow and to fail as well.
@@ -75,7 +74,7 @@ class Embedding:
                 if not may_wait_for(indexing, WAIT_SECONDS):
                     return "the library is still being indexed."
                 vectors = indexing.result()
-                vector = encoding.result() if encoding else _encode(opening, query)
+                vector = _encode(opening.result(), query)
             except ExperienceError as error:
                 return self._give_up(error)
             self.failure = ""
@@ -113,11 +112,11 @@ class Embedding:
             return self.failure
 
 
-def _encode(opening: Job[Encoder], query: str) -> Floats:
+def _encode(encoder: Encoder, query: str) -> Floats:
     """A small model reads only the start of a text, so a long query is the mean of its windows."""
     windows = [
         query[start : start + _WINDOW] for start in range(0, max(len(query) - _WINDOW // 8, 1), _WINDOW)
     ]
-    vectors = opening.result().encode(windows)
+    vectors = encoder.encode(windows)
     vector: Floats = vectors[0] if len(windows) == 1 else unit_length(vectors.mean(axis=0, keepdims=True))[0]
     return vector

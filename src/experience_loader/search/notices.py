@@ -9,8 +9,9 @@ _FLOOD = 1_000
 
 
 class Notices:
-    def __init__(self, changes: Iterator[Collection[tuple[object, str]]]) -> None:
-        self._changes = changes
+    def __init__(self, folder: Path, changes: Iterator[Collection[tuple[object, str]]]) -> None:
+        self._folder, self._changes = folder, changes
+        self._watched = folder.stat()
         self._process = os.getpid()
 
     @classmethod
@@ -31,15 +32,17 @@ class Notices:
             force_polling=False,
         )
         try:
+            notices = cls(folder, changes)
             next(changes)  # Starts the watch.
         except (OSError, RuntimeError, ValueError):
             return None
-        return cls(changes)
+        return notices
 
     def changed_paths(self) -> list[str] | None:
         """What has changed since the last call. None if that is not known."""
         try:
-            if os.getpid() == self._process:  # A fork gets no notices.
+            # A fork gets no notices, and none comes when a folder above this one is swapped for another.
+            if os.getpid() == self._process and os.path.samestat(self._folder.stat(), self._watched):
                 changes = next(self._changes)
                 # The system drops notices when they come faster than they are taken.
                 return [path for _, path in changes] if len(changes) < _FLOOD else None

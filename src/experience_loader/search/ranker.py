@@ -76,7 +76,7 @@ class Ranker:
     ) -> tuple[list[Ranked], bool]:
         """The best groups, and whether even the nearest text fits poorly.
 
-        `spelling` is `ngrams.cosines(query)`, best worked out while waiting for `meaning`.
+        `spelling` is `ngrams.cosines(query)`, best worked out while the query is encoded.
         """
         if not self._groups:
             return [], True

@@ -13,7 +13,7 @@ from experience_loader.search.cases import CaseFiles
 from experience_loader.search.corpus import TEXT_CHARACTERS, Corpus, normalise
 from experience_loader.search.embedder import Embedder
 from experience_loader.search.encoders import choose_encoder
-from experience_loader.search.jobs import Job
+from experience_loader.search.jobs import Job, ShortJob
 from experience_loader.search.saved_vectors import SavedVectors
 from experience_loader.stores.catalog import Catalog
 from experience_loader.stores.shelf import Shelf
@@ -64,11 +64,12 @@ class Searcher:
 
     def find(self, query: str, limit: int) -> Matches:
         query = normalise(query)
-        # The query is encoded on another core while this one looks for changed files and compares n-grams.
-        meaning_of = self._embedder.begin(query[:TEXT_CHARACTERS] or "?")
+        meaning_of = self._embedder.begin(query[:TEXT_CHARACTERS] or "?")  # A model loads meanwhile.
         corpus = self._current_corpus()
-        spelling = corpus.ngrams.cosines(query)
+        # N-grams are compared on another core while this one encodes the query.
+        comparing = ShortJob(corpus.ngrams.cosines, query)
         meaning, notes = meaning_of(corpus.texts), []
+        spelling = comparing.result()
         if isinstance(meaning, str):
             notes.append(f"Searching on character n-grams alone, because {meaning}")
             spelling = corpus.ngrams.cosines(query, thorough=True) if spelling.exact else spelling
