@@ -2,11 +2,13 @@
 
 import unicodedata
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 
 from experience_loader.format.case import Case
 from experience_loader.format.links import Link
 from experience_loader.format.problems import Problem
 from experience_loader.search.cache import Cache
+from experience_loader.search.jobs import Job
 from experience_loader.search.ngrams import NgramIndex
 from experience_loader.search.ranker import Group, Ranker
 from experience_loader.stores.shelf import Shelf
@@ -30,20 +32,27 @@ class Corpus:
         situations = _place_situations(shelf, cases)
 
         self.texts: list[str] = []
-        self.ngrams: NgramIndex
         self.cases: list[Case | None] = []
-        groups = []
+        self._groups: list[Group] = []
         for key in cases | situations:
             by_text, names = cases.get(key, {}), situations.get(key, [])
             self.texts += [*by_text, *(_indexed(shelf.active[name].search_text) for name in names)]
             self.cases += [*by_text.values(), *(None for _ in names)]
-            groups.append(Group(key if isinstance(key, tuple) else (), len(by_text), names))
-        # Most edits of an experience leave its Situation alone.
-        if previous and previous.texts == self.texts:
-            self.texts, self.ngrams = previous.texts, previous.ngrams
+            self._groups.append(Group(key if isinstance(key, tuple) else (), len(by_text), names))
+
+        self._indexing: Job[NgramIndex]  # In the background, so that vectors load meanwhile.
+        if previous and previous.texts == self.texts:  # As after most edits of an experience.
+            self.texts, self._indexing = previous.texts, previous._indexing
         else:
-            self.ngrams = NgramIndex(self.texts, cache, previous.ngrams if previous else None)
-        self.ranker = Ranker(groups, self.texts, self.ngrams)
+            self._indexing = Job(NgramIndex, self.texts, cache, previous.ngrams if previous else None)
+
+    @property
+    def ngrams(self) -> NgramIndex:
+        return self._indexing.result()
+
+    @cached_property
+    def ranker(self) -> Ranker:
+        return Ranker(self._groups, self.texts, self.ngrams)
 
     def _group_cases(self, files: Mapping[str, Case | Problem]) -> dict[GroupKey, dict[str, Case]]:
         """Each group's cases by their text, so that copies of a case count once."""

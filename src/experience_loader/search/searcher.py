@@ -67,7 +67,7 @@ class Searcher:
         meaning_of = self._embedder.begin(query[:TEXT_CHARACTERS] or "?")  # A model loads meanwhile.
         corpus = self._current_corpus()
         # N-grams are compared on another core while this one encodes the query.
-        comparing = ShortJob(corpus.ngrams.cosines, query)
+        comparing = ShortJob(lambda: corpus.ngrams.cosines(query))
         meaning, notes = meaning_of(corpus.texts), []
         spelling = comparing.result()
         if isinstance(meaning, str):
