@@ -85,6 +85,20 @@ def test_once_is_counted_by_subject_whatever_the_other_arguments(library):
     assert task.before_call(CANCEL, {"reservation_id": "B"}).held
 
 
+def test_a_stale_record_or_a_wrong_type_is_held_though_an_unread_record_was(tmp_path):
+    (tmp_path / "experiences").mkdir()
+    (tmp_path / "experiences" / "water.md").write_text(
+        "## Situation\n- A bed needs water.\n- Tools: `water_bed`\n\n"
+        "## Approach\n- Not too much. RETURN_BLOCKED `when: args.litres > bed.capacity`\n"
+    )
+    task, bed = Library(tmp_path).task(), {"bed_id": "B1"}
+    assert twice(task, "water_bed", bed | {"litres": 50}) == ("verify", [True, False])
+    task.observe("get_bed", bed, bed | {"capacity": 20})
+    assert twice(task, "water_bed", bed | {"litres": "50"}) == ("verify", [True, False])
+    task.observe("water_bed", bed | {"litres": 15}, "Watered")
+    assert twice(task, "water_bed", bed | {"litres": 50}) == ("verify", [True, False])
+
+
 def test_a_second_call_in_one_turn_is_no_retry(library):
     task = library.task()
     assert [task.before_call(CANCEL, {"reservation_id": "A"}, turn=turn).held for turn in (1, 1, 2)] == [

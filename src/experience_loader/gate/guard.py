@@ -70,19 +70,21 @@ class Guard:
 
         found.sort(key=lambda objection: objection.action != "stop")
         holding = [
-            objection
-            for objection in found
-            if objection.mode != "observe"
-            and not (objection.once and self._state.was_held(bare_tool(tool), subject, objection.key, turn))
+            each for each in found if each.mode != "observe" and not self._was_told(each, tool, subject, turn)
         ]
         # What would have to be verified is beside the point while something stops the call.
         telling = holding or found
         shown = [objection for objection in telling if objection.action == telling[0].action]
         held, action = bool(holding), found[0].action
         message = objections.message(tool, shown[:_OBJECTIONS_SHOWN], held=held)
-        keys = [objection.key for objection in shown] if held else []
+        keys = [key for objection in shown for key in objection.keys] if held else []
         event = Flagged(bare_tool(tool), subject, action, held, keys, shown[0].reason, call_id, turn)
         return Decision(action, held, message, tuple(unread), tuple(found)), event
+
+    def _was_told(self, objection: Objection, tool: str, subject: str, turn: str | None) -> bool:
+        """Whether an objection that holds only once has done so."""
+        held = (self._state.was_held(bare_tool(tool), subject, key, turn) for key in objection.keys)
+        return objection.once and all(held)
 
     def _from_ledger(self, tool: str) -> Iterator[Objection]:
         state = self._state

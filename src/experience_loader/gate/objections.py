@@ -28,6 +28,12 @@ class Objection(NamedTuple):
     next_step: str
     experience: str | None = None
     """Its URI."""
+    news: tuple[str, ...] = ()
+    """Causes that make the finding a new one, though it has been held for another."""
+
+    @property
+    def keys(self) -> list[str]:
+        return [self.key, *(f"{self.key}\n{cause}" for cause in self.news)]
 
     @property
     def name(self) -> str | None:
@@ -77,7 +83,9 @@ def from_check(name: str, uri: str, mode: Mode, verdict: Verdict, finding: Findi
         )
     steps = steps or ["Get what is not known, or check it yourself."]
     steps.append(f"Then call again. {_HOST_ONLY}" if mode == "enforce" else _REPEAT)
-    return Objection("verify", mode, key, mode != "enforce", reason, " ".join(steps), uri)
+    # A hold for a record not yet read says nothing of one that changed later, or of an argument's type.
+    news = tuple(sorted({gap.cause for gap in gaps} & {"stale", "error"}))
+    return Objection("verify", mode, key, mode != "enforce", reason, " ".join(steps), uri, news)
 
 
 def unread(name: str, uri: str, mode: Mode) -> Objection:
