@@ -238,6 +238,16 @@ def test_tools_whose_names_cannot_be_listed_are_still_written_up(learn, file):
     assert "王伟" not in learn.everything()
 
 
+def test_an_action_that_a_person_wrote_up_under_its_own_name_is_not_proposed_again(learn, file):
+    (learn.root / "experiences").mkdir(parents=True, exist_ok=True)
+    (learn.root / "experiences" / "cancel_order.md").write_text(
+        "## Situation\n- A buyer has had second thoughts.\n- Tools: `cancel_order`\n"
+        "- Does not apply to gifts. `when: order.gift`\n\n"
+        "## Approach\n1. Look at it with `get_order`, and get a yes.\n2. Call `cancel_order`. RETURN_COMPLETED\n"
+    )
+    assert learn(save(file, cancellation(1), cancellation(2), cancellation(3)))["proposals"] == []
+
+
 def test_requests_in_japanese(learn, file):
     request = "こんにちは。山田と申します。昨日の注文をキャンセルしたいです。"
     learn(save(file, cancellation(1, request=request), cancellation(2, request=request)), "--accept")

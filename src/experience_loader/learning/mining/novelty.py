@@ -28,7 +28,13 @@ def only_news(library: Library, drafts: Iterable[Draft]) -> Iterator[Draft]:
     written = list(catalog.shelf(fresh=True).active.values())
     written += [after for proposal in waiting for _, after in experiences(proposal) if after]
     for draft in drafts:
-        own = [experience for experience in written if experience.name == slug(draft.name)]
+        # An experience that a person wrote under the same name is no earlier version of this draft.
+        mined = {
+            each.name
+            for each in earlier
+            if each.origin == draft.origin and slug(draft.name) in each.drafts.values()
+        }
+        own = [experience for experience in written if experience.name in mined]
         covering = own + [experience for experience in written if _covers(experience, draft)]
         if not covering or masked(draft)[0].fingerprint() in proposed_before:
             yield draft
