@@ -86,6 +86,16 @@ EXCLUDING = [
     "- KEEPしたい。DROPには適用されません。{}",
     "- KEEPしたい。ただし、DROPは対象外。{}",
     "- KEEPしたい（DROPを除く）{}",
+    "- Will KEEP.\n- Gilt nicht für DROP. {}",
+    "- Will KEEP.\n- Gilt nicht für:\n  - DROP {}",
+    "- Will KEEP.\n- Ausnahmen:\n  - DROP {}",
+    "- Veut KEEP. Ne s’applique pas aux DROP. {}",
+    "- Quiere KEEP.\n- No se aplica a DROP {}",
+    "- Quer KEEP.\n- Não se aplica a DROP {}",
+    "- Vuole KEEP.\n- Non si applica a DROP {}",
+    "- Wil KEEP.\n- Geldt niet voor DROP {}",
+    "- Хочет KEEP.\n- Не применяется к DROP {}",
+    "- KEEP 요청.\n- DROP에는 적용되지 않습니다. {}",
 ]
 
 
@@ -108,6 +118,8 @@ def test_an_exclusion_is_shown_but_not_indexed(situation):
     "line",
     [
         "The user does not want a refund",
+        "Der Kunde fragt, warum der Rabatt nicht gilt",
+        "El cliente dice que el descuento no se aplica a su pedido",
         "The user asks why the discount does not apply to the order",
         "The build fails with an exception in the parser",
         "The user has not used the voucher",

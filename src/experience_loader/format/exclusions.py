@@ -1,4 +1,4 @@
-"""How people say "this does not apply" in English, Japanese and Chinese."""
+"""How people say "this does not apply" in English, Japanese and Chinese, and the usual way in other languages."""
 
 import re
 
@@ -15,6 +15,13 @@ _NOUN = (
     r"(?:exclusions?|exceptions?|excluded|out\s+of\s+scope|not\s+(?:covered|in\s+scope)|non-?goals?"
     r"|non-?applicab\w+|when\s+not\s+to\s+(?:use|apply))"
 )
+_IN_OTHER_LANGUAGES = (
+    r"(?:gilt\s+nicht|nicht\s+(?:anwendbar|anwenden|geeignet)|nicht(?=\s+für)|ne\s+s['’]applique\s+pas|non\s+applicable"
+    r"|no\s+(?:se\s+)?aplica(?:ble)?|não\s+(?:se\s+)?aplic(?:a|ável)|non\s+(?:si\s+applica|applicabile)"
+    r"|geldt\s+niet|niet\s+van\s+toepassing|не\s+примен(?:яется|имо|ять))\b"
+    r"(?:\s+(?:für|bei|auf|wenn|à|aux?|pour|si|a|al|aos?|às?|para|ai|agli|alle|per|se|voor|op|bij|к|для|если)\b)?"
+    r"|(?:ausnahmen?|excepciones|exceções|eccezioni|esclusioni|uitzonderingen|исключения)\s*(?::|$)"
+)
 
 # Cues that the excluded cases follow, wherever in a sentence they stand.
 _ANYWHERE = regex(
@@ -28,6 +35,7 @@ _CLAUSE_START = regex(
     rf"(?:^|(?<=[,;(，；（—–\n])|(?<=\s-\s))[ \t]*(?:(?:but|and|however,?|note[:：]|{_SELF})\s+){{0,5}}"
     rf"(?:{_NOT}\s+{_ADVERB}{_SUIT}(?:\s+{_SELF})?{_INTRODUCES}|{_NOT}\s+(?:for|if|when|cover)\b"
     rf"|unsuitable\s+for\b|exclude[sd]\b|exclude\s*:|{_NOUN}(?:\s+(?:cases?|situations?|criteria))?\s*(?:[:：]|$)"
+    rf"|{_IN_OTHER_LANGUAGES}"
     r"|n/a\s*(?:[:：]|for\b|to\b|if\b|when\b)|[❌✗✘🚫⛔]|但?(?:本[经經][验驗])?不(?:包[括含]|含|涉及|[适適]合)"
     r"|(?:skip|ignore|avoid)(?:\s+(?:this|it))?\s+(?:if|when|for)\b|(?:^|(?<=[(（]))排除|例外(?:情[况況形])?\s*(?:[:：]|$))",
     re.IGNORECASE,
@@ -41,6 +49,7 @@ _TRAILING = regex(
     r"|(?:対象外|適用外|非対象|非適用)(?![のな](?!場合|条件|ケース|例))|この限りで[はな]\w*|は含ま(?:ない|れない|れ?ません)"
     r"|[をは]除(?:く|き)|(?:適用|該当)(?:され|し|でき)(?:ない|ません|ず)|適用不可"
     r"|には(?:使わない|使えない|使いません|使えません|使用しない|使用しません|使用できない|使用できません)"
+    r"|적용(?:되|하)지\s*않\w*|제외(?:\s*대상|한다|합니다|됩니다)?(?=\s*[.:)]?\s*$)"
     r"|当てはま(?:らない|りません)|対象(?:[とに](?:し|なら)ない|[とに](?:し|なり)ません|では(?:ない|ありません))",
     re.IGNORECASE,
 )
@@ -52,7 +61,9 @@ _REPORTED = regex(
 _RELATIVE = regex(r"\b(?:that|which)\s+$", re.IGNORECASE)
 # "Any cabin except basic" may describe what is required or what is excluded. Only its author knows.
 _DOUBTFUL = regex(
-    r"^(?:except|excluding)\b|\b(?:other\s+than|but\s+not|apart\s+from)\b(?!\s+for)|以外|除了", re.IGNORECASE
+    r"^(?:except|excluding)\b|\b(?:other\s+than|but\s+not|apart\s+from)\b(?!\s+for)|以外|除了"
+    r"|\b(?:außer|ausgenommen|sauf|excepto|salvo|exceto|tranne|eccetto|behalve|кроме)\b",
+    re.IGNORECASE,
 )
 _APPLIES = regex(
     r"\W*(?:(?:this|it)\s+)?(?:(?:only|also)\s+)?(?:applies|applicable|applicability|use\s+(?:this\s+)?(?:when|for|if)"
