@@ -13,11 +13,11 @@ import numpy as np
 
 from experience_loader.search.arrays import Floats, Integers, Similarities, largest
 from experience_loader.search.kernel import Tuning, combine, emphasis_of, fit_by_chance
-from experience_loader.search.ngrams import NgramIndex
+from experience_loader.search.ngrams import NgramIndex, is_unspaced
 from experience_loader.search.vectors import Vectors
 
 NEIGHBOURS = 96
-SHORTLIST = 200
+SHORTLIST = 160
 SHORTLIST_NEIGHBOURS = 64  # In a large library these are all near, and more would only cost time.
 RIDGE = 0.25
 NEAREST_WEIGHT = 0.12
@@ -55,6 +55,16 @@ class Ranked(NamedTuple):
     experiences: tuple[str, ...]
 
 
+class _Comparison(NamedTuple):
+    kernel: Floats
+    """Between the query and each text."""
+    nearest: Integers
+    spelling_among: Floats
+    """The n-gram cosines among the nearest texts."""
+    fit: float
+    """Of the nearest text, from 0 to 1."""
+
+
 class Ranker:
     def __init__(self, groups: Sequence[Group], texts: Sequence[str], ngrams: NgramIndex) -> None:
         self._groups = groups
@@ -80,8 +90,8 @@ class Ranker:
         """
         if not self._groups:
             return [], True
-        kernel, rows, fit = self._compare(query, spelling, meaning, limit)
-        votes = self._votes(rows, kernel, meaning)
+        kernel, rows, spelling_among, fit = self._compare(query, spelling, meaning, limit)
+        votes = self._votes(rows, kernel, spelling_among, meaning)
         nearness = np.maximum.reduceat(kernel, self._starts)
         candidates = {*self._group_of_row[rows].tolist(), *largest(nearness, limit).tolist()}
         best = self._pick({group: float(nearness[group]) for group in candidates}, votes, limit)
@@ -100,32 +110,37 @@ class Ranker:
 
     def _compare(
         self, query: str, spelling: Similarities, meaning: Meaning | None, limit: int
-    ) -> tuple[Floats, Integers, float]:
-        """The kernel between the query and each text, the nearest rows, and the fit of the nearest text.
-
-        Estimates only choose a shortlist. It gets true values, and the other texts rank below it.
-        """
+    ) -> _Comparison:
+        """Estimates only choose a shortlist. It gets true values, and the other texts rank below it."""
         emphasis, tuning = emphasis_of(query), meaning.tuning if meaning else None
         sense = meaning.texts.similarities(meaning.query) if meaning else None
         letters, senses = spelling.values, sense.values if sense else None
         kernel = combine(letters * self._emphasis * emphasis, senses, tuning)
-        if spelling.exact or (sense and sense.exact):
-            groups = largest(np.maximum.reduceat(kernel, self._starts), limit).tolist()
-            leaders = {self._nearest_case(group, kernel) for group in groups}  # So that `limit` can be met.
-            rows = np.array(sorted(leaders.union(largest(kernel, SHORTLIST).tolist())))
-            letters, senses = spelling.of(rows), sense.of(rows) if sense else None
-            kernel *= 1e-3
-            kernel[rows] = combine(letters * self._emphasis[rows] * emphasis, senses, tuning)
-            nearest = rows[largest(kernel[rows], SHORTLIST_NEIGHBOURS)]
-        else:
+        if not spelling.exact and not (sense and sense.exact):
             nearest = largest(kernel, NEIGHBOURS)
-        return kernel, nearest, min(float(max(letters.max(), 0 if senses is None else senses.max())), 1.0)
+            return _Comparison(kernel, nearest, self._ngrams.cosines_among(nearest), _fit(letters, senses))
 
-    def _votes(self, rows: Integers, kernel: Floats, meaning: Meaning | None) -> dict[Label, float]:
+        groups = largest(np.maximum.reduceat(kernel, self._starts), limit).tolist()
+        leaders = {self._nearest_case(group, kernel) for group in groups}  # So that `limit` can be met.
+        rows = np.array(sorted(leaders.union(largest(kernel, SHORTLIST).tolist())))
+        letters, senses = spelling.of(rows), sense.of(rows) if sense else None
+        kernel *= 1e-3
+        kernel[rows] = combine(letters * self._emphasis[rows] * emphasis, senses, tuning)
+        places = largest(kernel[rows], SHORTLIST_NEIGHBOURS)
+        if sense and not is_unspaced(query):
+            # Spelling weighs little here, so the texts are taken to share only what they share with the query.
+            among = np.outer(letters[places], letters[places])
+            np.fill_diagonal(among, 1)
+        else:
+            among = self._ngrams.cosines_among(rows[places])
+        return _Comparison(kernel, rows[places], among, _fit(letters, senses))
+
+    def _votes(
+        self, rows: Integers, kernel: Floats, spelling_among: Floats, meaning: Meaning | None
+    ) -> dict[Label, float]:
         """The regression's prediction for each label."""
         sense = meaning.texts.similarities_among(rows) if meaning else None
-        emphasis = self._emphasis[rows]
-        spelling = self._ngrams.cosines_among(rows) * np.outer(emphasis, emphasis)
+        spelling = spelling_among * np.outer(self._emphasis[rows], self._emphasis[rows])
         among = combine(spelling, sense, meaning.tuning if meaning else None)
         weights = np.linalg.solve(among + RIDGE * np.eye(len(rows)), kernel[rows])
         votes: dict[Label, float] = defaultdict(float)
@@ -158,3 +173,7 @@ class Ranker:
     def _nearest_case(self, group: int, kernel: Floats) -> int:
         start = int(self._starts[group])
         return start + int(kernel[start : start + max(self._groups[group].cases, 1)].argmax())
+
+
+def _fit(letters: Floats, senses: Floats | None) -> float:
+    return min(float(max(letters.max(), 0 if senses is None else senses.max())), 1.0)

@@ -11,7 +11,7 @@ from experience_loader.search.blocks import blocks_of
 from experience_loader.search.cache import Cache, VectorCache, batches, digest
 from experience_loader.search.encoders.protocol import Encoder
 
-TEXTS_AT_ONCE = 128  # The most that an interruption loses.
+TEXTS_AT_ONCE = 512  # The most that an interruption loses. With fewer, cores idle between steps.
 SCALE = np.float32(32_000)
 
 Matrix = NDArray[np.int16]
