@@ -55,9 +55,8 @@ def _case_counts(store: Store, shelf: Shelf) -> tuple[Counter[str], list[str]]:
     """How many cases link each experience, and why any case could not be counted."""
     from experience_loader.search.cases import CaseFiles  # It keeps them parsed between commands.
 
-    cases = CaseFiles(store)
-    cases.refresh(fresh=True)
-    files = cases.files.values()
+    cases = CaseFiles(store).current(fresh=True)
+    files = cases.values()
     counts = Counter(name for file in files if isinstance(file, Case) for name in shelf.linked(file)[0])
     return counts, sorted(str(file) for file in files if not isinstance(file, Case))
 

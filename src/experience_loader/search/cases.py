@@ -16,20 +16,22 @@ from experience_loader.stores.reading import read_parsed
 
 class CaseFiles:
     def __init__(self, store: Store) -> None:
-        self.files: Mapping[str, Case | Problem] = {}
-        """In the order of their names. The same object until a case changes."""
+        self._files: Mapping[str, Case | Problem] = {}
         self._store = store
         self._watch = Watch(store)
         self._cache = Cache(store.identity, "cases", parser_version())
         self._stamps: Mapping[str, str] = {}
         self._saved: set[str] = set()
 
-    def refresh(self, *, fresh: bool) -> bool:
-        """Say whether any case differs from before. `fresh` looks even if the last look was a moment ago."""
+    def current(self, *, fresh: bool) -> Mapping[str, Case | Problem]:
+        """Every case, in the order of their names: the same object until one changes.
+
+        `fresh` looks even if the last look was a moment ago.
+        """
         stamps = self._watch.stamps(fresh=fresh)
         if stamps is self._stamps:
-            return False
-        known, earlier = (self._stamps, self.files) if self.files else self._load()
+            return self._files
+        known, earlier = (self._stamps, self._files) if self._files else self._load()
         names = sorted(stamps)
         blocks = blocks_of([f"{name}\0{stamps[name]}" for name in names])
         files: dict[str, Case | Problem] = {}
@@ -43,10 +45,9 @@ class CaseFiles:
                 self._cache.write({key: _dump(block.values(), stamps)})
         self._stamps, self._saved = stamps, {key for key, _ in blocks}
         self._cache.keep_only(self._saved)
-        if files == self.files:
-            return False
-        self.files = files
-        return True
+        if files != self._files:
+            self._files = files
+        return self._files
 
     def _read(self, name: str) -> Case | Problem:
         return read_parsed(self._store, "cases", name, parse_case)

@@ -84,8 +84,7 @@ class Searcher:
     def case_files(self, *, fresh: bool = False) -> Mapping[str, Case | Problem]:
         """Every case by its name: the same object until one changes."""
         with self._listing:
-            self._cases.refresh(fresh=fresh)
-            return self._cases.files
+            return self._cases.current(fresh=fresh)
 
     def _current_corpus(self) -> Corpus:
         with self._indexing:
