@@ -35,20 +35,21 @@ class Embedder:
             return self._begin(self._choice, query)
         # The library's language is not known for sure yet, and a guess must not start a download.
         guess = best_encoder(query, self._last_seen[1])
-        begun = {guess: self._begin(guess, query)} if self._embeddings[guess].is_at_hand else {}
-        return partial(self._finish, query, begun)
+        if self._embeddings[guess].is_at_hand:
+            self._embeddings[guess].open()
+        return partial(self._finish, query)
 
     def _begin(self, name: str, query: str) -> Pending:
         return self._embeddings[name].begin(query, waits_for_ever=self.waits_for_ever)
 
-    def _finish(self, query: str, begun: dict[str, Pending], texts: Sequence[str]) -> Meaning | str:
+    def _finish(self, query: str, texts: Sequence[str]) -> Meaning | str:
         language = self._language_of(texts)
         best = best_encoder(query, language)
-        meaning = (begun.get(best) or self._begin(best, query))(texts)
+        meaning = self._begin(best, query)(texts)
         other = ENGLISH if best == MULTILINGUAL else MULTILINGUAL
         if isinstance(meaning, Meaning) or not self._may_stand_in(other, best, query, language):
             return meaning
-        second = (begun.get(other) or self._begin(other, query))(texts)
+        second = self._begin(other, query)(texts)
         if isinstance(second, str):
             return meaning
         return second._replace(note=f"Searching with {other}, which suits this query less, because {meaning}")

@@ -53,12 +53,12 @@ class Embedding:
 
     def prepare(self, read_texts: Callable[[], Sequence[str]]) -> None:
         """Open the encoder, however long that takes, and then start to embed the texts."""
-        if opening := self._open():
+        if opening := self.open():
             self._embed(opening.result(), read_texts())
 
     def begin(self, query: str, *, waits_for_ever: bool) -> Pending:
         """Start to open the encoder, if it is not open yet."""
-        opening, failure = self._open(), self.failure
+        opening, failure = self.open(), self.failure
         if opening is None:
             return lambda texts: failure
 
@@ -82,7 +82,8 @@ class Embedding:
 
         return finish
 
-    def _open(self) -> Job[Encoder] | None:
+    def open(self) -> Job[Encoder] | None:
+        """The job that opens the encoder, started if need be. None for a while after a failure."""
         with self._lock:
             if self._opening is None and time.monotonic() >= self._retry_at:
                 self._was_at_hand = encoders.is_at_hand(self.name)
