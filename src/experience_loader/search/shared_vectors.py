@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from experience_loader.errors import ExperienceError
-from experience_loader.search.cache import KEYS_AT_ONCE, digest
+from experience_loader.search.cache import KEYS_AT_ONCE, batches, digest
 
 if TYPE_CHECKING:
     from experience_loader.stores.postgres.database import Database
@@ -27,8 +27,8 @@ class SharedVectors:
 
     def read(self, keys: Sequence[str]) -> Iterator[tuple[str, bytes]]:
         select = f"SELECT text_digest, embedding {_OURS} AND text_digest = ANY(%s)"
-        for at in range(0, len(keys), KEYS_AT_ONCE):
-            for key, sent in self._query(select, list(keys[at : at + KEYS_AT_ONCE])):
+        for some in batches(keys, KEYS_AT_ONCE):
+            for key, sent in self._query(select, some):
                 yield key, np.frombuffer(sent, ">f4", offset=_HEADER).astype(np.float32).tobytes()
 
     def write(self, items: Mapping[str, bytes]) -> None:
